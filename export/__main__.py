@@ -1,13 +1,12 @@
 """python -m export RUN... -o FOLDER"""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from export.model_folder import export
-from rtshadow.errors import Error
+from train import command
 
 
 def main(
@@ -19,7 +18,4 @@ def main(
 
 
 if __name__ == "__main__":
-    try:
-        typer.run(main)
-    except (Error, OSError) as error:
-        sys.exit(f"export: {error}")
+    command.run(main, "export")

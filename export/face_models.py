@@ -1,16 +1,11 @@
 """MediaPipe's models (Apache-2.0), taken from its makers' wheel by hash and converted to ONNX."""
 
-import subprocess
-import sys
-import tempfile
-import zipfile
 from pathlib import Path
 
 from export.tflite_graph import convert
+from export.wheels import download
 
-# pip refuses a wheel with another hash, and the fixed tags select this one on every system.
-_WHEEL = "mediapipe==0.10.21 --hash=sha256:05dc4a9e593655a79558d05d6227d31018c2537a4bd3362b51e230cf22aecfe3"
-_TAGS = ["--platform=manylinux_2_28_x86_64", "--python-version=3.11", "--implementation=cp", "--abi=cp311"]
+_WHEEL = "mediapipe==0.10.21", "05dc4a9e593655a79558d05d6227d31018c2537a4bd3362b51e230cf22aecfe3"
 
 #: Our name for a model: its path in the wheel, and our names for its outputs.
 _MODELS = {
@@ -25,15 +20,10 @@ SHIPPED = ["detector_near", "detector_far", "mesh"]
 def fetch(names: list[str], folder: Path) -> None:
     """Write `NAME.onnx` for each name into `folder`, with MediaPipe's licence."""
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        requirements = Path(scratch, "requirements.txt")
-        requirements.write_text(_WHEEL)
-        pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--only-binary=:all:"]
-        subprocess.run([*pip, *_TAGS, "--dest", scratch, "-r", requirements], check=True)
-        with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
-            licence = next(name for name in wheel.namelist() if name.endswith("dist-info/LICENSE"))
-            (folder / "LICENSE").write_bytes(wheel.read(licence))
-            for name in names:
-                path, outputs = _MODELS[name]
-                model = convert(wheel.read(f"mediapipe/modules/{path}.tflite"), outputs)
-                (folder / f"{name}.onnx").write_bytes(model.SerializeToString())
+    with download(*_WHEEL) as wheel:
+        licence = next(name for name in wheel.namelist() if name.endswith("dist-info/LICENSE"))
+        (folder / "LICENSE").write_bytes(wheel.read(licence))
+        for name in names:
+            path, outputs = _MODELS[name]
+            model = convert(wheel.read(f"mediapipe/modules/{path}.tflite"), outputs)
+            (folder / f"{name}.onnx").write_bytes(model.SerializeToString())

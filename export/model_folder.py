@@ -55,8 +55,7 @@ def _write_stage(saved: Checkpoint, stage: str, path: Path) -> dict[str, Any]:
     settings, names = saved.settings, models.INPUTS[stage]
     # A network that was trained without the mirror image saw the crop in its place.
     given = ["image" if name in settings.without else name for name in names]
-    network = settings.network().eval()
-    network.load_state_dict(saved.weights)
+    network = saved.network()
     graph = io.BytesIO()
     with warnings.catch_warnings():
         # The tracing exporter warns that it is old. Unlike the new one, it folds batch norms unaided.

@@ -1,57 +1,57 @@
 """python -m train RECIPE -o RUN"""
 
-import logging
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import torch
 import typer
 
-from rtshadow.errors import Error
-from train import loop
-from train.checkpoint import Settings
-from train.data import portraits
-from train.paths import CACHE, DATA
-from train.recipes import RECIPES
+from rtshadow.errors import InputError
+from train import command, loop
+from train.paths import DATA
+from train.recipes import RECIPES, SYNTHESES
+from train.settings import Settings
+
+_OWN = "the recipe's"
+_STYLES = ", ".join(name for name in SYNTHESES if name != "pairs")
 
 
 def main(
-    recipe: Annotated[str, typer.Argument(help=" or ".join(RECIPES))],
+    recipe: Annotated[str, typer.Argument(help=", ".join(RECIPES))],
     run: Annotated[Path, typer.Option("-o", "--output", help="The run's folder. A run there resumes.")],
-    faces: Annotated[Path, typer.Option(help="A folder of portraits without cast shadows.")] = DATA / "faces",
-    steps: Annotated[int | None, typer.Option(min=1, show_default="the recipe's")] = None,
-    batch: Annotated[int | None, typer.Option(min=2, show_default="the recipe's")] = None,
+    faces: Annotated[Path | None, typer.Option(help="A folder of portraits without cast shadows.")] = None,
+    pairs: Annotated[Path | None, typer.Option(help="A folder with shadow/ and clean/ to train on.")] = None,
+    synthesis: Annotated[str | None, typer.Option(help=f"One of {_STYLES}.", show_default=_OWN)] = None,
+    without: Annotated[list[str] | None, typer.Option(help="A part or a module to switch off.")] = None,
+    steps: Annotated[int | None, typer.Option(min=1, show_default=_OWN)] = None,
+    batch: Annotated[int | None, typer.Option(min=2, help="Over all processes.", show_default=_OWN)] = None,
+    rate: Annotated[float | None, typer.Option(min=1e-9, help="Learning rate.", show_default=_OWN)] = None,
+    width: Annotated[float, typer.Option(min=0.01, max=8, help="A factor on the network's widths.")] = 1.0,
+    size: Annotated[int | None, typer.Option(min=32, max=256, help="The crop.", show_default=_OWN)] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
-    without: Annotated[list[str] | None, typer.Option(help="A part of the synthesis to switch off.")] = None,
     save_every: Annotated[int, typer.Option(min=1, help="Steps between checkpoints.")] = 1000,
     compiled: Annotated[bool, typer.Option("--compile/--no-compile", help="Needs a C++ compiler.")] = True,
 ) -> None:
-    """Train one network on synthetic shadows."""
-    if recipe not in RECIPES:
-        raise typer.BadParameter(f"choose {' or '.join(RECIPES)}", param_hint="RECIPE")
-    chosen, without = RECIPES[recipe], sorted(without or [])
-    chosen.styled(without)
-    records = portraits.load(faces, DATA / "head" / "ict_head.npz", CACHE)
-    settings = Settings(
-        recipe,
-        steps or chosen.steps,
-        batch or chosen.batch,
-        seed,
-        without,
-        chosen.shape,
-        chosen.size,
-        chosen.margin,
-        len(records),
-    )
+    """Train one network. Under torchrun, the processes share each batch."""
+    if pairs and (faces or synthesis):
+        raise typer.BadParameter("ready pairs take neither --faces nor --synthesis", param_hint="--pairs")
+    try:
+        settings = Settings.of(
+            recipe,
+            steps=steps,
+            batch=batch,
+            seed=seed,
+            without=without,
+            width=width,
+            size=size,
+            synthesis="pairs" if pairs else synthesis,
+            rate=rate,
+        )
+    except InputError as error:
+        raise typer.BadParameter(str(error)) from error
     with torch.compiler.set_stance("default" if compiled else "force_eager"):
-        loop.train(settings, records, DATA / "silhouettes", run, save_every)
+        loop.train(settings, pairs or faces or DATA / "faces", run, save_every)
 
 
 if __name__ == "__main__":
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("train").setLevel(logging.INFO)
-    try:
-        typer.run(main)
-    except (Error, OSError) as error:
-        sys.exit(f"train: {error}")
+    command.run(main, "train")

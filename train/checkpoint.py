@@ -9,28 +9,10 @@ import torch
 from torch import nn
 
 from rtshadow.errors import InputError
-from train.recipes import RECIPES
+from train.settings import Settings
 
 FORMAT = 1
 NAME = "checkpoint.pt"
-
-
-@dataclass(frozen=True)
-class Settings:
-    """Everything that decides what a run learns."""
-
-    recipe: str
-    steps: int
-    batch: int
-    seed: int
-    without: list[str]
-    shape: dict[str, Any]
-    size: int
-    margin: float
-    portraits: int
-
-    def network(self) -> nn.Module:
-        return RECIPES[self.recipe].network(**self.shape)
 
 
 @dataclass(frozen=True)
@@ -41,6 +23,12 @@ class Checkpoint:
     optimiser: list[dict[str, Any]]
     #: Figures on the validation pairs at this step.
     figures: dict[str, float]
+
+    def network(self) -> nn.Module:
+        """The trained network, ready to run."""
+        network = self.settings.network().eval()
+        network.load_state_dict(self.weights)
+        return network
 
     def save(self, run: Path) -> None:
         partial = run / f"{NAME}.partial"

@@ -1,6 +1,9 @@
 """The training loop. A step's pairs depend only on the seed and its number, so a run resumes exactly."""
 
+import dataclasses
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
@@ -13,14 +16,13 @@ from torch import Tensor, nn
 from torch.utils.tensorboard import SummaryWriter
 
 from rtshadow.errors import InputError
-from rtshadow.ops.geometry import Array
-from train import checkpoint, losses
-from train.checkpoint import Checkpoint, Settings
-from train.optimiser import Optimiser
+from train import checkpoint, losses, processes
+from train.checkpoint import Checkpoint
+from train.paths import CACHE, DATA
 from train.recipes import RECIPES
+from train.settings import Settings
 from train.synthesis.draw import Draw
-from train.synthesis.framing import Pairs
-from train.synthesis.sitters import Portraits
+from train.synthesis.pairs import Pairs
 from train.synthesis.studio import Studio
 
 log = logging.getLogger(__name__)
@@ -32,60 +34,60 @@ _LOG_EVERY = 25
 class _Scored(nn.Module):
     """The network and its loss as one module, so that they compile together."""
 
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: nn.Module, loss: nn.Module) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.loss = network, loss
 
     def forward(self, pairs: Pairs) -> Tensor:
-        return losses.loss(losses.corrected(pairs, *self.network(*pairs.inputs)), pairs)
+        return self.loss(losses.corrected(pairs, *self.network(*pairs.inputs)), pairs)
 
 
-def _fabric() -> Fabric:
-    if torch.cuda.is_available():
-        halved = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        halved = torch.cpu._is_avx512_bf16_supported()
-    accelerator = "cuda" if torch.cuda.is_available() else "cpu"
-    return Fabric(accelerator=accelerator, devices=1, precision="bf16-mixed" if halved else "32-true")
+def train(settings: Settings, folder: Path, run: Path, save_every: int) -> None:
+    """Train on the pictures in `folder` into the folder `run`, or carry on from the checkpoint there.
 
+    Of several processes, only the first reads and writes `run`, so machines need no folder in common.
+    """
+    recipe, fabric = RECIPES[settings.recipe], processes.launch()
+    device, first = fabric.device, fabric.is_global_zero
+    share, left_over = divmod(settings.batch, fabric.world_size)
+    if left_over:
+        raise InputError(f"{fabric.world_size} processes cannot share a batch of {settings.batch} evenly")
+    features = fabric.broadcast(recipe.features() if first else "")
+    with fabric.rank_zero_first(local=True):  # one process on each machine fills the caches
+        records, loss_of = settings.pairs.load(folder, CACHE), recipe.loss(features)
+    settings = dataclasses.replace(settings, portraits=len(records), features=features)
 
-def train(settings: Settings, records: Array, silhouettes: Path, run: Path, save_every: int) -> None:
-    """Train into the folder `run`, or carry on from the checkpoint there."""
-    recipe, fabric = RECIPES[settings.recipe], _fabric()
     torch.manual_seed(settings.seed)
-    network = settings.network().to(fabric.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser, start = Optimiser(network, recipe.rate, settings.steps), 0
-    if (run / checkpoint.NAME).exists():
-        saved = Checkpoint.load(run)
-        if changed := [
-            name for name, value in vars(saved.settings).items() if value != getattr(settings, name)
-        ]:
-            raise InputError(f"{run} holds a run with other {', '.join(changed)}; choose another folder")
+    network = settings.network().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimiser, start = recipe.optimiser(network, settings.rate or recipe.rate, settings.steps), 0
+    if saved := fabric.broadcast(_stopped(run, settings) if first else None):
         network.load_state_dict(saved.weights)
         optimiser.restore(saved.optimiser)
         start = saved.step
 
-    portraits, style = Portraits(records, fabric.device), recipe.styled(settings.without)
+    people = settings.pairs.people(records, device)
     synthesise, unseen = (
-        recipe.synthesis(
-            Studio(portraits, silhouettes, fabric.device, validate, settings.size, settings.margin), style
+        settings.pairs.of(
+            Studio(people, DATA / "silhouettes", device, validate, settings.size, settings.margin),
+            settings.without,
         )
         for validate in (False, True)
     )
-    batches = min(_VALIDATION_BATCHES, settings.steps)
-    validation = [unseen(Draw(index, settings.batch, fabric.device)) for index in range(batches)]
-    scored = fabric.setup_module(torch.compile(_Scored(network), dynamic=False))  # type: ignore[arg-type]
+    batches = min(_VALIDATION_BATCHES, settings.steps) if first else 0
+    validation = [unseen(Draw(index, share, device)) for index in range(batches)]
+    scored = fabric.setup_module(torch.compile(_Scored(network, loss_of), dynamic=False))  # type: ignore[arg-type]
 
-    progress = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True))
-    with SummaryWriter(run, purge_step=start + 1) as curves, progress:
+    with _reporting(fabric, run, start) as (progress, curves):
         for step in progress.track(range(start, settings.steps), description=settings.recipe):
-            seed = int(np.random.SeedSequence([settings.seed, step]).generate_state(1)[0])
-            loss = scored(synthesise(Draw(seed, settings.batch, fabric.device)))
+            seed = np.random.SeedSequence([settings.seed, step, fabric.global_rank]).generate_state(1)[0]
+            draw = Draw(int(seed), share, device)
+            loss = scored(recipe.privilege(synthesise(draw), draw))
             fabric.backward(loss)
             optimiser.step(step)
-            if (done := step + 1) % _LOG_EVERY == 0:
+            done = step + 1
+            if curves and done % _LOG_EVERY == 0:
                 curves.add_scalar("loss", loss.item(), done)
-            if done % save_every == 0 or done == settings.steps:
+            if curves and (done % save_every == 0 or done == settings.steps):
                 if not loss.isfinite():
                     raise InputError(f"the loss is not finite at step {done}; the last checkpoint is kept")
                 figures = _validate(network, validation, run / "samples.jpg")
@@ -95,6 +97,28 @@ def train(settings: Settings, records: Array, silhouettes: Path, run: Path, save
                 log.info(
                     "step %d: %s", done, ", ".join(f"{name} {value:.2f}" for name, value in figures.items())
                 )
+    fabric.barrier()
+
+
+def _stopped(run: Path, settings: Settings) -> Checkpoint | None:
+    if not (run / checkpoint.NAME).exists():
+        return None
+    saved = Checkpoint.load(run)
+    if changed := [name for name, value in vars(saved.settings).items() if value != getattr(settings, name)]:
+        raise InputError(f"{run} holds a run with other {', '.join(changed)}; choose another folder")
+    return saved
+
+
+@contextmanager
+def _reporting(fabric: Fabric, run: Path, start: int) -> Iterator[tuple[Progress, SummaryWriter | None]]:
+    """A progress bar, and the writer of the curves. Only the first process has either."""
+    columns, first = (*Progress.get_default_columns(), MofNCompleteColumn()), fabric.is_global_zero
+    with Progress(*columns, console=Console(stderr=True), disable=not first) as progress:
+        if first:
+            with SummaryWriter(run, purge_step=start + 1) as curves:
+                yield progress, curves
+        else:
+            yield progress, None
 
 
 @torch.no_grad()

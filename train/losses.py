@@ -1,10 +1,15 @@
-"""How far a corrected picture is from its target."""
+"""How far a corrected picture is from its target. Each loss takes the result and its pairs."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.functional import conv2d
 
-from train.synthesis.framing import Pairs
+from train.perceptual import Lpips, Vgg
+from train.synthesis.pairs import Pairs
 from train.synthesis.sitters import luma
+
+#: Of conv1_2 to conv5_2 in the feature loss, as in Zhang, Ng and Chen (2018). The input counts 1.
+_LAYER_WEIGHTS = (1 / 2.6, 1 / 4.8, 1 / 3.7, 1 / 5.6, 10 / 1.5)
 
 
 def corrected(pairs: Pairs, scale: Tensor, offset: Tensor) -> Tensor:
@@ -12,14 +17,62 @@ def corrected(pairs: Pairs, scale: Tensor, offset: Tensor) -> Tensor:
     return pairs.source * (1 + pairs.upsample(scale - 1).float()) + pairs.upsample(offset).float()
 
 
-def loss(result: Tensor, pairs: Pairs) -> Tensor:
+class LiveLoss(nn.Module):
     """L1 on pixels, their chroma and their gradients, and each picture's RMS error."""
-    # Where the target is white, a result beyond white is clipped to the same.
-    error = (torch.where(pairs.target > 0.995, result.clamp(max=1), result) - pairs.target) * pairs.weight
-    chroma = (error - luma(error)).abs().mean()
-    gradients = error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()
-    rms = (error.square().mean((1, 2, 3)) + 1e-6).sqrt().mean()
-    return error.abs().mean() + 1.5 * chroma + 1.5 * gradients + 0.6 * rms
+
+    def forward(self, result: Tensor, pairs: Pairs) -> Tensor:
+        # Where the target is white, a result beyond white is clipped to the same.
+        error = (torch.where(pairs.target > 0.995, result.clamp(max=1), result) - pairs.target) * pairs.weight
+        chroma = (error - luma(error)).abs().mean()
+        gradients = error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()
+        rms = (error.square().mean((1, 2, 3)) + 1e-6).sqrt().mean()
+        return error.abs().mean() + 1.5 * chroma + 1.5 * gradients + 0.6 * rms
+
+
+def _counted(result: Tensor, pairs: Pairs) -> Tensor:
+    """The result, with no error where pixels do not count."""
+    return torch.where(pairs.weight > 0, result, pairs.target)
+
+
+class PsmLoss(nn.Module):
+    """Portrait Shadow Manipulation, equation 9."""
+
+    def __init__(self, vgg: str) -> None:
+        super().__init__()
+        self.vgg = Vgg(vgg, tap=2)
+
+    def forward(self, result: Tensor, pairs: Pairs) -> Tensor:
+        result = _counted(result, pairs)
+        pixels = (result - pairs.target).abs().mean()
+        layers = zip(self.vgg(result), self.vgg(pairs.target), _LAYER_WEIGHTS, strict=True)
+        return pixels + 0.01 * (pixels + sum(weight * (a - b).abs().mean() for a, b, weight in layers))
+
+
+class FseLoss(nn.Module):
+    """Face Shadow Eraser, equation 7."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.lpips = Lpips()
+
+    def forward(self, result: Tensor, pairs: Pairs) -> Tensor:
+        result, target = _counted(result, pairs), pairs.target
+        structure, perceptual = 1 - ssim(result, target).mean(), self.lpips(result, target).mean()
+        return (result - target).square().mean() + 0.2 * structure + 0.2 * perceptual
+
+
+def ssim(one: Tensor, other: Tensor) -> Tensor:
+    """For each picture, with the Gaussian window of Wang et al. (2004)."""
+    bell = (-((torch.arange(11.0, device=one.device) - 5) ** 2) / (2 * 1.5**2)).softmax(0)
+    moments = torch.cat([one, other, one * one + other * other, one * other], 1)
+    with torch.autocast(one.device.type, enabled=False):  # variances are differences of near values
+        for shape in ((11, 1), (1, 11)):
+            moments = conv2d(moments, bell.view(shape).expand(12, 1, *shape), groups=12)
+    a, b, squares, product = moments.split(3, 1)
+    brightness = (2 * a * b + 0.01**2) / (a * a + b * b + 0.01**2)
+    return (brightness * (2 * (product - a * b) + 0.03**2) / (squares - a * a - b * b + 0.03**2)).mean(
+        (1, 2, 3)
+    )
 
 
 def psnr(picture: Tensor, pairs: Pairs) -> Tensor:

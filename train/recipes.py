@@ -3,59 +3,141 @@
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+import torch
 from torch import nn
 
-from rtshadow.errors import InputError
 from rtshadow.knobs import LIMITS
 from rtshadow.models import FACIAL_KNOBS
-from train.networks import FacialNet, ForeignNet
-from train.synthesis import facial, foreign
+from rtshadow.ops.geometry import Array
+from train import losses, perceptual
+from train.data import photos, portraits
+from train.networks.fse import FaceShadowEraser
+from train.networks.gridnet import FacialGridNet, ForeignGridNet
+from train.networks.live import FacialNet, ForeignNet
+from train.optimiser import CosineAdamW, Muon, Optimiser, SteppedAdam
+from train.paths import DATA
+from train.synthesis import album, asfw, facial, foreign, psm
+from train.synthesis.album import Album
 from train.synthesis.draw import Draw
-from train.synthesis.framing import Pairs
+from train.synthesis.pairs import Pairs, hinted
+from train.synthesis.sitters import Portraits
 from train.synthesis.studio import Studio
+
+#: The crop's side as a multiple of the face's. All recipes share it, so that any two stages make a model.
+MARGIN = 1.6
+
+
+@dataclass(frozen=True)
+class Synthesis:
+    stage: str
+    #: From a folder and the cache's folder to records, and from those to the people in a studio.
+    load: Callable[[Path, Path], Array]
+    people: Callable[[Array, torch.device], Any]
+    make: Callable[[Studio[Any], Any], Callable[[Draw], Pairs]]
+    style: Any
+
+    @property
+    def parts(self) -> list[str]:
+        return [field.name for field in dataclasses.fields(self.style)]
+
+    def of(self, studio: Studio[Any], without: list[str]) -> Callable[[Draw], Pairs]:
+        """What makes the pairs, with those of its parts switched off that `without` names."""
+        off = dict.fromkeys(set(without) & set(self.parts), False)
+        return self.make(studio, dataclasses.replace(self.style, **off))
+
+
+def _shaped(folder: Path, cache: Path) -> Array:
+    return portraits.load(folder, DATA / "head" / "ict_head.npz", cache)
+
+
+SYNTHESES = {
+    "sun": Synthesis("foreign", _shaped, Portraits, foreign.Foreign, foreign.Style()),
+    "psm": Synthesis("foreign", photos.load_portraits, Album, psm.Psm, psm.Style()),
+    "asfw": Synthesis("foreign", photos.load_portraits, Album, asfw.Asfw, asfw.Style()),
+    "pairs": Synthesis("foreign", photos.load_pairs, Album, album.Ready, album.Style()),
+    "room": Synthesis("facial", _shaped, Portraits, facial.Room, facial.Style()),
+    "stage": Synthesis("facial", _shaped, Portraits, facial.Stage, facial.Style()),
+}
 
 
 @dataclass(frozen=True)
 class Recipe:
-    stage: str
     network: Callable[..., nn.Module]
     #: The network's keywords. A checkpoint stores them, so it outlives a change of recipe.
     shape: dict[str, Any]
-    synthesis: Callable[[Studio, Any], Callable[[Draw], Pairs]]
-    style: Any
+    synthesis: str
     steps: int
     batch: int = 16
-    rate: float = 0.01
     size: int = 128
-    margin: float = 1.6
+    optimiser: Callable[[nn.Module, float, int], Optimiser] = Muon
+    rate: float = 0.01
+    #: The loss, given the name that `features` chose: the VGG whose features it compares, if any.
+    loss: Callable[[str], nn.Module] = lambda _: losses.LiveLoss()
+    features: Callable[[], str] = str
+    #: What the training pairs get that validation and the product lack.
+    privilege: Callable[[Pairs, Draw], Pairs] = lambda pairs, _: pairs
+    #: The network's flags that `--without` can name.
+    modules: tuple[str, ...] = ()
     knobs: dict[str, list[float]] = dataclasses.field(default_factory=dict)
 
-    def styled(self, without: list[str]) -> Any:
-        """The style of synthesis, with the named parts switched off."""
-        parts = [field.name for field in dataclasses.fields(self.style)]
-        if unknown := set(without) - set(parts):
-            raise InputError(f"this recipe has no part {unknown.pop()!r}; it has {', '.join(parts)}")
-        return dataclasses.replace(self.style, **dict.fromkeys(without, False))
+    @property
+    def stage(self) -> str:
+        return SYNTHESES[self.synthesis].stage
 
+
+_PSM: dict[str, Any] = {
+    "steps": 500_000,
+    "batch": 4,
+    "size": 256,
+    "optimiser": SteppedAdam,
+    "rate": 1e-4,
+    "loss": losses.PsmLoss,
+    "features": perceptual.best_vgg,
+}
 
 RECIPES = {
     "live-foreign": Recipe(
-        "foreign",
         ForeignNet,
-        {"widths": [16, 32, 64, 96, 128], "down": [1, 1, 1, 1, 1], "up": [2, 2, 1, 1, 1], "head": 3},
-        foreign.Foreign,
-        foreign.Style(),
-        steps=30_000,
+        {
+            "widths": [16, 32, 64, 96, 128],
+            "down": [1, 1, 1, 1, 1],
+            "up": [2, 2, 1, 1, 1],
+            "head": 3,
+            "balanced": True,
+        },
+        "sun",
+        steps=36_000,
     ),
     "live-facial": Recipe(
-        "facial",
         FacialNet,
         {"widths": [16, 32, 48, 64, 96], "down": [0, 1, 1, 1, 1], "up": [1, 1, 1, 1, 1], "head": 1},
-        facial.Facial,
-        facial.Style(),
+        "room",
         steps=11_000,
         knobs={name: [0, LIMITS[name]] for name in FACIAL_KNOBS},
+    ),
+    "psm-foreign": Recipe(ForeignGridNet, {"widths": [32, 64, 96, 128, 160]}, "psm", **_PSM),
+    "psm-facial": Recipe(
+        FacialGridNet,
+        {"widths": [32, 64, 96, 128, 160, 192]},
+        "stage",
+        knobs={"soften": [0, 1], "fill": [0, facial.FULLEST_FILL]},
+        **_PSM,
+    ),
+    "fse": Recipe(
+        FaceShadowEraser,
+        {"widths": [32, 64, 128]},
+        "psm",
+        steps=200_000,
+        batch=8,
+        size=256,
+        optimiser=CosineAdamW,
+        rate=2e-4,
+        loss=lambda _: losses.FseLoss(),
+        features=lambda: "vgg16",
+        privilege=hinted,
+        modules=("mask", "coarse", "refine"),
     ),
 }

@@ -1,6 +1,5 @@
 """Real photographs with and without a cast shadow."""
 
-import csv
 from pathlib import Path
 
 import cv2
@@ -9,7 +8,9 @@ from skimage.metrics import structural_similarity
 
 from benchmarks.quality.pictures import REMOVE_ONLY, Table, inside, lab, psnr, read, sheet, still
 from rtshadow.enhancer import Enhancer
+from rtshadow.errors import InputError
 from rtshadow.ops.geometry import Array
+from train.data import pair_folder
 
 
 def tint(shadow: Array, result: Array, clean: Array) -> float:
@@ -19,15 +20,16 @@ def tint(shadow: Array, result: Array, clean: Array) -> float:
     return float(np.linalg.norm((after - truth)[lifted, 1:], axis=-1).mean()) if lifted.any() else np.nan
 
 
-def measure(data: Path, model: str, out: Path) -> dict[str, Table]:
-    """`remove=1` alone on `ucb`. The sheet shows input, result and truth, the smallest gain first."""
-    folder, rows, triples = data / "ucb", [], []
-    with (folder / "pairs.csv").open() as index, Enhancer(model=model, **REMOVE_ONLY) as enhancer:  # type: ignore[arg-type]
-        entries = list(csv.DictReader(index))
-        for entry in entries:
-            shadow, clean = (read(folder / kind / entry["file"]) for kind in ("shadow", "clean"))
+def measure(folder: Path, model: str, out: Path) -> dict[str, Table]:
+    """`remove=1` alone on a folder of pairs. The sheet shows input, result and truth, least gain first."""
+    pairs, rows, triples = pair_folder.listing(folder), [], []
+    with Enhancer(model=model, **REMOVE_ONLY) as enhancer:  # type: ignore[arg-type]
+        for pair in pairs:
+            shadow, clean = read(pair.shadow), read(pair.clean)
+            if shadow.shape != clean.shape:
+                raise InputError(f"{pair.shadow} and {pair.clean} differ in size")
             result, untouched = still(enhancer, shadow), still(enhancer, clean)
-            face = inside(enhancer.last_faces[0], clean.shape)
+            face = inside(enhancer.last_faces[0], clean.shape) if enhancer.last_faces else np.s_[:]
             rows.append(
                 {
                     "PSNR before": psnr(shadow, clean),
@@ -35,12 +37,13 @@ def measure(data: Path, model: str, out: Path) -> dict[str, Table]:
                     "gain": psnr(result, clean) - psnr(shadow, clean),
                     "SSIM before": structural_similarity(shadow, clean, channel_axis=-1),
                     "SSIM": structural_similarity(result, clean, channel_axis=-1),
+                    "MSE": 10 ** (-psnr(result, clean) / 10),
                     "tint": tint(shadow, result, clean),
                     "shadow-free PSNR": psnr(untouched[face], clean[face]),
                 }
             )
             triples.append([shadow, result, clean])
-    gains, people = np.array([row["gain"] for row in rows]), np.array([entry["subject"] for entry in entries])
+    gains, people = np.array([row["gain"] for row in rows]), np.array([pair.subject or "?" for pair in pairs])
     sheet([triples[i] for i in gains.argsort()], 3, out / "pairs.jpg")
 
     def summary(person: str, chosen: Array) -> dict[str, str | float]:
@@ -52,7 +55,7 @@ def measure(data: Path, model: str, out: Path) -> dict[str, Table]:
 
     return {
         "By pair": [
-            {"file": e["file"], "person": e["subject"], **row} for e, row in zip(entries, rows, strict=True)
+            {"file": p.shadow.name, "person": p.subject, **row} for p, row in zip(pairs, rows, strict=True)
         ],
         "By person": [*(summary(p, people == p) for p in sorted(set(people))), summary("all", people != "")],
     }

@@ -1,10 +1,14 @@
 """Reading, measuring and laying out pictures for the quality benchmarks."""
 
+import json
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
+import rich
+import rich.table
+from PIL import Image, ImageOps
+from rich.markup import escape
 
 from rtshadow.enhancer import Enhancer
 from rtshadow.face.mesh import Face
@@ -17,7 +21,7 @@ Table = list[dict[str, str | float]]
 
 
 def read(path: Path) -> Array:
-    return np.asarray(Image.open(path).convert("RGB"))
+    return np.asarray(ImageOps.exif_transpose(Image.open(path)).convert("RGB"))
 
 
 def still(enhancer: Enhancer, rgb: Array) -> Array:
@@ -53,3 +57,19 @@ def sheet(groups: list[list[Array]], across: int, path: Path, side: int = 256) -
     path.parent.mkdir(parents=True, exist_ok=True)
     rows = [np.hstack(cells[start : start + across]) for start in range(0, len(cells), across)]
     Image.fromarray(np.vstack(rows)).save(path, quality=93)
+
+
+def report(tables: dict[str, Table], path: Path) -> None:
+    """Print the tables, and write them as JSON."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(tables, indent=1, default=float))
+    for title, rows in tables.items():
+        table = rich.table.Table(*rows[0], title=title, box=None, title_justify="left")
+        for row in rows:
+            table.add_row(
+                *(
+                    escape(v) if isinstance(v, str) else f"{v:.{3 if abs(v) < 1 else 2}f}"
+                    for v in row.values()
+                )
+            )
+        rich.print(table, "")

@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.quality.pictures import REMOVE_ONLY, Table, inside, lab, psnr, read, sheet, still
 from benchmarks.quality.shadows import band, expose
 from rtshadow.enhancer import Enhancer
-from train.data.portraits import held_out
+from train.data.store import held_out
 
 #: The folders of portraits that need little or no help.
 _SETS = {"london": "Studio", "canada": "Studio", "congress": "Studio", "faker": "Generated, softly side-lit"}

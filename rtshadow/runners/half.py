@@ -1,15 +1,18 @@
 """An ONNX model with its convolutions in FP16. TensorRT takes its precisions from the file alone.
 
-Only the trunk is converted: the convolutions, and the simple steps between them. The last convolutions
-stay in FP32, since FP16 would round a landmark to an eighth of a pixel. So do the inputs, the outputs and
-all other arithmetic, since sums, exponentials and powers overflow at 65504. The converters in ONNX Runtime
-and onnxconverter-common round to FP16 even between two steps that they are told to leave alone.
+Only the trunk is converted: the convolutions, the matrix products, and the simple steps between them. The
+last convolutions stay in FP32, since FP16 would round a landmark to an eighth of a pixel. So do the inputs,
+the outputs and all other arithmetic, since sums, exponentials and powers overflow at 65504. The converters
+in ONNX Runtime and onnxconverter-common round to FP16 even between two steps that they are told to leave
+alone.
 """
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+#: Steps that gain from FP16 by themselves. On Turing, TensorRT-RTX has no FP32 matrix product at all.
+_HEAVY = {"Conv", "MatMul"}
 #: Steps that can follow a convolution in FP16, and how many of their inputs hold the values (None: all).
 _SIMPLE = {
     "Add": None,
@@ -55,7 +58,7 @@ def to_half(model: onnx.ModelProto) -> onnx.ModelProto:
         node.CopyFrom(original)
         values = _values(node)
         from_trunk = any(node.input[i] in halves and node.input[i] not in singles for i in values)
-        in_half = (node.op_type == "Conv" or from_trunk) and node.output[0] in before_a_convolution
+        in_half = (node.op_type in _HEAVY or from_trunk) and node.output[0] in before_a_convolution
         for index, name in enumerate(original.input):
             if in_half and index in values:
                 node.input[index] = as_half(name)
@@ -86,7 +89,7 @@ def _values(node: onnx.NodeProto) -> list[int]:
     """Which of the node's inputs would be in FP16: none if it cannot be, and never sizes or scales."""
     if node.op_type == "Pad":
         return [index for index, name in enumerate(node.input) if name and index in (0, 2)]
-    count = None if node.op_type == "Conv" else _SIMPLE.get(node.op_type, 0)
+    count = None if node.op_type in _HEAVY else _SIMPLE.get(node.op_type, 0)
     return [index for index, name in enumerate(node.input[:count]) if name]
 
 

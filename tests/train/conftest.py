@@ -12,10 +12,8 @@ def eager():
 
 
 @pytest.fixture(scope="session")
-def records(data, tmp_path_factory):
-    """Six portraits, from a folder that also holds a broken file and a picture with no face."""
-    from train.data import portraits
-
+def faces(data, tmp_path_factory):
+    """Six portraits, a broken file and a picture with no face."""
     folder = tmp_path_factory.mktemp("faces")
     for path in [
         *sorted((data / "faces" / "london").glob("*.jpg"))[:12:2],
@@ -23,4 +21,38 @@ def records(data, tmp_path_factory):
     ]:
         shutil.copyfile(path, folder / path.name)
     (folder / "broken.jpg").write_bytes(b"\xff\xd8\xff broken")
-    return portraits.load(folder, data / "head" / "ict_head.npz", tmp_path_factory.mktemp("cache"))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture(scope="session")
+def vgg():
+    from rtshadow.errors import InputError
+    from train.perceptual import Lpips
+
+    try:
+        Lpips()
+    except InputError as error:
+        pytest.skip(f"needs VGG-16 and LPIPS's weights: {error}")
+
+
+@pytest.fixture
+def train(faces, cache, monkeypatch):
+    """Runs four steps of a recipe, and returns the checkpoint."""
+    from train import loop
+    from train.checkpoint import Checkpoint
+    from train.settings import Settings
+    from train.synthesis.studio import Studio
+
+    monkeypatch.setattr(Studio, "count", lambda self, for_training: 8)
+    monkeypatch.setattr(loop, "CACHE", cache)
+
+    def run(run, recipe="live-foreign", folder=faces, **changes):
+        loop.train(Settings.of(recipe, **{"steps": 4, "batch": 2} | changes), folder, run, 2)
+        return Checkpoint.load(run)
+
+    return run

@@ -1,33 +1,45 @@
+import functools
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from rtshadow.ops import cpu
 from rtshadow.ops.geometry import Box
-from train.data.portraits import SIDE, held_out
-from train.recipes import RECIPES
-from train.synthesis import facial, light
+from train.data.portraits import SIDE
+from train.data.store import held_out
+from train.recipes import SYNTHESES
+from train.synthesis import facial, light, psm
 from train.synthesis.draw import Draw
 from train.synthesis.framing import Framing
-from train.synthesis.sitters import Portraits
+from train.synthesis.sitters import GAMMA, decode, encode
 from train.synthesis.studio import Studio
 
 CPU = torch.device("cpu")
+DRAWN = [name for name in SYNTHESES if name != "pairs"]
 
 
 @pytest.fixture(scope="module")
-def studio(records, data):
-    return Studio(Portraits(records, CPU), data / "silhouettes", CPU, True, 128, 1.6)
+def studio_for(faces, cache, data):
+    @functools.cache
+    def make(name):
+        people = SYNTHESES[name].people(SYNTHESES[name].load(faces, cache), CPU)
+        return Studio(people, data / "silhouettes", CPU, True, 128, 1.6)
+
+    return make
 
 
-def synthesis(studio, name, *without):
-    return RECIPES[name].synthesis(studio, RECIPES[name].styled(list(without)))
+@pytest.fixture(scope="module")
+def synthesis(studio_for):
+    return lambda name, *without: SYNTHESES[name].of(studio_for(name), list(without))
 
 
-def test_unusable_files_are_skipped(records):
-    assert len(records) == 6
+@pytest.fixture
+def sitters(studio_for):
+    return studio_for("sun").people.pick(torch.tensor([0]), torch.zeros(1, 1, 1, 1))
 
 
 def test_both_pictures_of_a_person_fall_on_the_same_side():
@@ -35,30 +47,69 @@ def test_both_pictures_of_a_person_fall_on_the_same_side():
     assert all(len(side) == 1 for side in sides) and 3 < sides.count({True}) < 25
 
 
-@pytest.mark.parametrize("name", RECIPES)
-def test_pairs_depend_only_on_the_seed(studio, name):
-    make = synthesis(studio, name)
+@pytest.mark.parametrize("name", DRAWN)
+def test_pairs_depend_only_on_the_seed(synthesis, name):
+    make = synthesis(name)
     first, other, again = (make(Draw(seed, 4, CPU)) for seed in (1, 2, 1))
     assert torch.equal(first.source, again.source) and torch.equal(first.target, again.target)
     assert not torch.equal(first.source, other.source)
     assert all(0 <= x.min() <= x.max() <= 1.0001 for x in (first.source, first.target, first.inputs[0]))
 
 
-def test_a_cast_shadow_only_darkens_and_some_faces_have_none(studio):
-    pairs = synthesis(studio, "live-foreign", "camera")(Draw(0, 32, CPU))
+def test_a_cast_shadow_only_darkens_and_some_faces_have_none(synthesis):
+    pairs = synthesis("sun", "camera")(Draw(0, 32, CPU))
     taken = pairs.target - pairs.source
     assert taken.min() > -1e-3
     assert 2 <= (taken.amax((1, 2, 3)) == 0).sum() <= 14
 
 
-@pytest.mark.parametrize("part", ["colour", "scattering", "variation", "geometry", "everyday", "camera"])
-def test_each_switch_changes_the_pairs(studio, part):
-    whole, less = (synthesis(studio, "live-foreign", *without)(Draw(0, 4, CPU)) for without in ([], [part]))
-    assert (whole.source - less.source).abs().max() > 0.01
+@pytest.mark.parametrize(("name", "part"), [(name, part) for name in DRAWN for part in SYNTHESES[name].parts])
+def test_each_switch_changes_the_pairs(synthesis, name, part):
+    whole, less = (synthesis(name, *without)(Draw(0, 8, CPU)) for without in ([], [part]))
+    assert max((a - b).abs().max() for a, b in zip(whole.inputs, less.inputs, strict=True)) > 0.01
 
 
-def test_the_nose_shades_the_cheek_away_from_the_light(studio):
-    sitters = studio.portraits[torch.tensor([0])]
+def test_the_papers_plainest_shadow_takes_half_of_the_light_from_the_person_alone(synthesis):
+    pairs = synthesis("psm", "colour", "scattering", "variation")(Draw(0, 16, CPU))
+    left = ((pairs.source / pairs.target.clamp(min=0.01)) ** 2.2).where(pairs.target > 0.01, 1)
+    assert left.min() == pytest.approx(0.5, abs=0.01) and left.max() < 1.001
+    assert left[..., :4, :4].mean() > 0.98
+
+
+def test_in_the_papers_shadows_red_scatters_furthest(studio_for):
+    outline = (torch.arange(256) > 128).float().expand(16, 1, 256, 256)
+    mask = psm.Psm(studio_for("psm"), psm.Style(variation=False))._soft(Draw(0, 16, CPU), outline)
+    red, green, blue = (mask - outline).abs().mean((0, 2, 3))
+    assert red - green > 5 * (green - blue) > 0
+
+
+@given(st.integers(0, 999), st.sampled_from([2, 4, 8]))
+def test_perlin_noise_is_smooth_bounded_and_zero_on_its_grid(seed, cells):
+    noise = psm.perlin(Draw(seed, 1, CPU), cells, 1, 1.0, 256)[0, 0]
+    step = 3 * cells / 256
+    assert 0.2 < noise.abs().max() <= 1 and noise.diff().abs().max() < step
+    assert noise[:: 256 // cells, :: 256 // cells].abs().max() < step
+
+
+def test_the_brush_is_at_most_45_percent_opaque(synthesis):
+    pairs = synthesis("asfw", "texture")(Draw(0, 32, CPU))
+    paint = (1 - pairs.source / pairs.target).where(pairs.target > 0.01, 0).amax((1, 2, 3))
+    assert paint.min() > 0.05 and paint.max() <= 0.451
+
+
+def test_the_papers_stage_takes_the_papers_knobs(synthesis):
+    soften, fill, brighten = synthesis("stage")(Draw(1, 32, CPU)).inputs[2].T
+    assert set((1 + 39 * soften).round().tolist()) == {5, 10, 20, 30, 40}
+    assert 1 < fill.max() <= 2 and not brighten.any()
+
+
+@given(st.floats(0, 0.3))
+def test_a_cameras_curve_undoes_the_decoding(toe):
+    values, toe = torch.linspace(0.01, 1, 50), torch.tensor(toe)
+    torch.testing.assert_close(encode(decode(values, toe), GAMMA, toe), values, atol=1e-4, rtol=0)
+
+
+def test_the_nose_shades_the_cheek_away_from_the_light(sitters):
     from_right = light.direction(torch.zeros(1, 1, 1, 1), torch.full((1, 1, 1, 1), 1.0))
     hidden = (light.horizon(sitters.horizons, from_right) > torch.pi / 2 - 1.0)[0, 0, 44:52].float()
     assert hidden[:, 39:45].mean() > 0.7 and hidden[:, 52:60].mean() < 0.1
@@ -70,8 +121,8 @@ def test_the_stage_covers_the_sphere_evenly():
     assert len(lights) == 304 and gaps.min() > 0.8 * gaps.max()
 
 
-def test_training_crops_and_upsamples_as_the_product_does(studio):
-    sitters = studio.portraits[torch.tensor([0])]._replace(frame=torch.tensor([[0.0, 0, SIDE, SIDE]]))
+def test_training_crops_and_upsamples_as_the_product_does(sitters):
+    sitters = sitters._replace(frame=torch.tensor([[0.0, 0, SIDE, SIDE]]))
     rng, compared = np.random.default_rng(0), 0
     frame, change = rng.random((SIDE, SIDE, 3), np.float32), rng.random((6, 128, 128), np.float32)
     for seed in range(8):

@@ -1,31 +1,20 @@
 """A folder of portraits as arrays: each face cropped once, with its shape, and cached."""
 
-import hashlib
-import logging
-import os
-import re
 import zlib
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from subprocess import CalledProcessError
 
 import cv2
 import numpy as np
-from rich.console import Console
-from rich.progress import track
 
-from export.face_models import fetch
-from rtshadow.cores import cores
 from rtshadow.errors import InputError
 from rtshadow.face import mesh
-from rtshadow.face.finder import Finder, still_looks
+from rtshadow.face.finder import Finder
 from rtshadow.ops import cpu
 from rtshadow.ops.geometry import Array
 from rtshadow.runners import onnxruntime
-from train.data import surface
+from train.data import store, surface
 from train.data.head import Head
-
-log = logging.getLogger(__name__)
+from train.data.person import Segmenter, covered
 
 #: A stored portrait is SIDE pixels wide, and MARGIN times its face. It is finer than the networks'
 #: crop, so that the loss can be taken after upsampling, as the product applies the maps.
@@ -33,7 +22,6 @@ SIDE, MARGIN = 192, 1.7
 FACE = SIDE / MARGIN
 #: Raise this when the stored arrays change.
 _VERSION = 1
-_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"}
 
 #: Images are channels-first. Every uint8 field spans its range with 0 to 255.
 RECORD = np.dtype(
@@ -56,28 +44,7 @@ RECORD = np.dtype(
 
 def load(folder: Path, head: Path, cache: Path) -> Array:
     """One record for each usable portrait under `folder`. Unreadable and faceless files are skipped."""
-    files = sorted(path for path in folder.rglob("*") if path.suffix.lower() in _SUFFIXES and path.is_file())
-    if not files:
-        raise InputError(f"no pictures in {folder}")
-    listing = [(str(path.relative_to(folder)), path.stat().st_size) for path in files]
-    stored = cache / f"portraits-{hashlib.sha256(repr((_VERSION, listing)).encode()).hexdigest()[:16]}.npy"
-    if not stored.exists():
-        prepare = _Preparer(head, cache)
-        with ThreadPoolExecutor(cores()) as pool:
-            results = track(pool.map(prepare, files), "Portraits", len(files), console=Console(stderr=True))
-            records = [record for record in results if record is not None]
-        log.info("%d of %d pictures were unreadable or showed no face", len(files) - len(records), len(files))
-        if not records:
-            raise InputError(f"no face in any picture in {folder}")
-        np.save(partial := stored.with_suffix(f".{os.getpid()}.npy"), np.stack(records))
-        partial.replace(stored)
-    return np.load(stored, mmap_mode="c")
-
-
-def held_out(path: Path) -> bool:
-    """One person in twenty validates. Files named NNN_anything in one folder show the same person."""
-    person = re.sub(r"^(\d+)_.*", r"\1", path.stem)
-    return zlib.crc32(f"{path.parent.name}/{person}".encode()) % 20 == 0
+    return store.records("portraits", _VERSION, folder, cache, lambda: _Preparer(head, cache))
 
 
 def _bytes(values: Array, low: float = 0.0, high: float = 1.0) -> Array:
@@ -88,36 +55,28 @@ class _Preparer:
     def __init__(self, head: Path, cache: Path) -> None:
         if not head.is_file():
             raise InputError(f"the head model {head} is missing")
-        if not (cache / "person.onnx").exists():
-            try:
-                fetch(["person"], cache)
-            except CalledProcessError as error:
-                raise InputError(
-                    "pip could not download MediaPipe's wheel, which holds the segmenter"
-                ) from error
-        self._segment = onnxruntime.load(cache / "person.onnx")
+        self._segment = Segmenter(cache)
         self._finder = Finder(onnxruntime.load)
         self._head = Head(head, self._finder)
 
     def __call__(self, path: Path) -> Array | None:
-        bgr = cv2.imread(str(path))
-        faces = [] if bgr is None else self._finder.find(bgr[..., ::-1], still_looks(bgr.shape))
-        if bgr is None or not faces:
+        picture = store.read(path)
+        if not (face := store.largest_face(self._finder, picture)):
             return None
-        picture, box, landmarks = bgr[..., ::-1], faces[0].head(MARGIN), faces[0].landmarks
-        height, width = picture.shape[:2]
-        frame = box.to_crop(np.array([[0, 0], [width, height]]), SIDE).round().clip(0, SIDE)
+        assert picture is not None
+        box, landmarks = face.head(MARGIN), face.landmarks
+        frame = covered(picture, box, SIDE)
         image = cpu.crop(picture, box, SIDE)
         points = np.c_[box.to_crop(landmarks[:, :2], SIDE), landmarks[:, 2] * SIDE / box.size]
         rgb: Array = _bytes(image[0].transpose(1, 2, 0)).astype(np.uint8)
-        if np.ptp(frame, axis=0).min() > 0.92 * SIDE:
+        if (frame[2:] - frame[:2]).min() > 0.92 * SIDE:
             # Portraits are mostly upright, and people at a desk are not.
             degrees = np.random.default_rng(zlib.crc32(path.name.encode())).normal(0, 11)
             turn = cv2.getRotationMatrix2D((SIDE / 2 - 0.5, SIDE / 2 - 0.5), degrees, 1)
             rgb = cv2.warpAffine(rgb, turn, (SIDE, SIDE), None, cv2.INTER_LANCZOS4, cv2.BORDER_REPLICATE)
             points[:, :2] = (points[:, :2] - 0.5) @ turn[:, :2].T + turn[:, 2] + 0.5
-        record = self._describe(rgb, points, frame.astype(int).ravel())
-        record["frame"], record["held_out"] = frame.ravel(), held_out(path)
+        record = self._describe(rgb, points, frame)
+        record["frame"], record["held_out"] = frame, store.held_out(path)
         return record
 
     def _describe(self, rgb: Array, points: Array, frame: Array) -> Array:
@@ -128,7 +87,7 @@ class _Preparer:
         # The segmenter can miss part of a tightly cropped head, which the fitted one supplies.
         skull = (surface.blur(depth > np.median(depth[face > 0.5]) - 0.45 * FACE, 4) * 5 - 4).clip(0)
         person = np.maximum(
-            surface.snap(np.maximum.reduce([self._person(rgb, frame), face, skull]), rgb), inner
+            surface.snap(np.maximum.reduce([self._segment(rgb, frame), face, skull]), rgb), inner
         )
         depth, normals = surface.complete(depth, normals, person, face, FACE)
 
@@ -145,9 +104,3 @@ class _Preparer:
         record["colour"] = rgb[skin].mean(0) / 255
         record["asymmetry"] = surface.asymmetry(grey, mirrored, skin, FACE)
         return record
-
-    def _person(self, rgb: Array, frame: Array) -> Array:
-        x0, y0, x1, y1 = frame
-        image = cv2.resize(rgb[y0:y1, x0:x1], (256, 256)).transpose(2, 0, 1)[None] / np.float32(255)
-        mask = cv2.resize(self._segment(image)[0][0, 0], (x1 - x0, y1 - y0))
-        return np.pad(mask, ((y0, SIDE - y1), (x0, SIDE - x1)), mode="edge")

@@ -8,13 +8,17 @@ from torch.nn.functional import pad
 
 from train.data.portraits import SIDE
 from train.synthesis.draw import Draw
-from train.synthesis.sitters import GAMMA, Sitters, luma, power
+from train.synthesis.sitters import GAMMA, Sitters, encode, luma
 
 
 class Camera(NamedTuple):
     gain: Tensor
     saturation: Tensor
+    #: Cameras hide colour noise by taking colour out of dark pixels. This light keeps half of it.
+    fade: Tensor
     veil: Tensor
+    #: The tone curve's foot: 0.055 in sRGB, 0.099 in BT.709, and more in most cameras.
+    toe: Tensor
     knee: Tensor
     #: 0 rolls each channel off alone, which bleaches bright skin; 1 keeps its colour, as phones do.
     hue_kept: Tensor
@@ -25,13 +29,15 @@ class Camera(NamedTuple):
     noise: Tensor
 
     @classmethod
-    def drawn(cls, draw: Draw, stops: Tensor, grey_share: float, noise: Tensor) -> "Camera":
+    def drawn(cls, draw: Draw, stops: Tensor, toe: Tensor, grey_share: float, noise: Tensor) -> "Camera":
         """`stops` is the exposure on top of `meter`'s, and `noise` a bank of unit noise, N×3×S×S."""
         level = draw.log_uniform(0.001, 0.012) * (1 + 0.5 * (-stops).clamp(min=0))
         return cls(
             gain=2**stops * draw.colour(draw.normal(0, 0.06), 0.025),
             saturation=draw.normal(1.0, 0.13).clamp(0.6, 1.3) * ~draw.chance(grey_share),
+            fade=draw.constant(0),
             veil=draw.normal(0, 0.004).clamp(-0.003, 0.02) * 2 ** stops.clamp(max=0) * draw.chance(0.6),
+            toe=toe,
             knee=draw.uniform(0.15, 0.9),
             hue_kept=draw.uniform(-0.3, 1.2).clamp(0, 1),
             gamma=draw.normal(GAMMA, 0.22).clamp(1.5, 2.6),
@@ -48,6 +54,8 @@ class Camera(NamedTuple):
             luma(self.gain),
             zero + 1,
             zero,
+            zero,
+            self.toe,
             zero + 0.999,
             zero,
             zero + GAMMA,
@@ -70,10 +78,11 @@ def meter(sitters: Sitters, scene: Tensor) -> Tensor:
 @torch.compile(dynamic=False)
 def _tone(scene: Tensor, camera: Camera) -> Tensor:
     x = scene * camera.gain
-    x = (luma(x) + camera.saturation * (x - luma(x)) + camera.veil).clamp(min=0)
+    saturation = camera.saturation * (1 - camera.fade / (luma(x).clamp(min=0) + 2 * camera.fade + 1e-6))
+    x = (luma(x) + saturation * (x - luma(x)) + camera.veil).clamp(min=0)
     lead = torch.lerp(x, torch.maximum(x, x[:, :1]), camera.hue_kept).clamp(min=camera.knee)
     over = (lead - camera.knee) / (1 - camera.knee)
-    x = power(x * (camera.knee + (1 - camera.knee) * over / (1 + over)) / lead, 1 / camera.gamma)
+    x = encode(x * (camera.knee + (1 - camera.knee) * over / (1 + over)) / lead, camera.gamma, camera.toe)
     return x + camera.contrast * x * (1 - x) * (2 * x - 1)
 
 

@@ -14,6 +14,9 @@ class Draw:
         self.batch, self.device = batch, device
         self._generator = torch.Generator(device).manual_seed(seed)
 
+    def constant(self, value: float) -> Tensor:
+        return torch.full((self.batch, 1, 1, 1), float(value), device=self.device)
+
     def uniform(self, low: float = 0.0, high: float = 1.0, channels: int = 1) -> Tensor:
         shape = (self.batch, channels, 1, 1)
         return torch.empty(shape, device=self.device).uniform_(low, high, generator=self._generator)

@@ -11,13 +11,16 @@ from train.data.portraits import FACE, SIDE
 from train.synthesis import light
 from train.synthesis.camera import Camera, develop, meter
 from train.synthesis.draw import Draw
-from train.synthesis.framing import Framing, Pairs
+from train.synthesis.framing import Framing
 from train.synthesis.light import Skin, Sky
-from train.synthesis.sitters import Sitters, luma
+from train.synthesis.pairs import Pairs, of_crops
+from train.synthesis.sitters import Portraits, Sitters, luma
 from train.synthesis.studio import Studio
 
 #: The stage's lights, the most that a key is spread over, and those of the fill (PSM, section 3.2).
 LIGHTS, WIDEST_KEY, FILL_LIGHTS = 304, 40, 20
+#: The paper's strongest fill, a tenth of the key on each light, on the scale of the knob `fill`.
+FULLEST_FILL = FILL_LIGHTS / 10
 #: The angular radius at which neighbouring lights just merge.
 _LAMP = 0.09
 #: Portraits up to this asymmetry serve as albedo, and up to the second as faces that need no help.
@@ -52,66 +55,38 @@ class _Lights(NamedTuple):
     frontal: Tensor
 
 
-class Facial:
-    def __init__(self, studio: Studio, style: Style) -> None:
+class _Scene(NamedTuple):
+    """A batch, lit and ready for the camera."""
+
+    sitters: Sitters
+    skin: Skin
+    #: The key's direction and then a second lamp's, B×3×2×1.
+    lamps: Tensor
+    lights: _Lights
+    #: Over how many lights the key is spread before and after, and the fill's power.
+    before: Tensor
+    after: Tensor
+    fill: Tensor
+
+
+class _LightStage:
+    def __init__(self, studio: Studio[Portraits], style: Style) -> None:
         self._studio, self._style = studio, style
-        self._weights = studio.portraits.weights(studio.validate, _EVEN)
+        self._weights = studio.people.weights(studio.validate, _EVEN)
         self._stage = stage(studio.device)
-        _, y, z = self._stage.unbind(1)
-        self._key_odds = (z + 0.25).clamp(0, 0.8) * (1 - 0.45 * y) * (1 - 0.5 * y.abs())
 
-    def __call__(self, draw: Draw) -> Pairs:
-        studio = self._studio
-        sitters, skin = studio.portraits[draw.index(self._weights)], Skin.drawn(draw)
-        soften = draw.uniform(-0.15, 1.4).clamp(0, 1)
-        fill = draw.uniform(-0.35, 1).clamp(min=0) ** 1.5
-        brighten = draw.uniform(0, 2) * draw.chance(0.25)
-        # Light from straight above is symmetric, and needs help all the same.
-        well_lit = (sitters.asymmetry < _WELL_LIT) & (sitters.light[:, :2].norm(dim=1, keepdim=True) < 0.85)
-        relit = (draw.chance(0.7) | ~well_lit).float()
-
-        toward = self._stage[draw.index(self._key_odds)][..., None, None]
-        before = torch.where(draw.chance(0.65), 1.0, draw.log_uniform(2, WIDEST_KEY))
-        after = torch.maximum(before, 1 + (WIDEST_KEY - 1) * soften)
-        # A key at the camera leaves no shadow to fill, and a soft one none until it is well to the side.
-        off_axis, softness = toward[:, 2:].acos(), (before / 15).clamp(max=1)
-        needed = light.step((off_axis - 0.17 - 0.3 * softness) / (0.1 + 0.12 * softness))
-        wide = self._wide(sitters, skin, toward, before, after, fill * needed)
-
-        other = light.direction(draw.uniform(0, 2 * torch.pi), draw.uniform(0.1, 1.7))
-        lamps = torch.cat([toward, other], 2)
-        key = draw.colour(draw.normal(0.03, 0.12), 0.025) * relit
-        second = (
-            draw.colour(draw.normal(0, 0.25), 0.06) * draw.log_uniform(0.04, 0.5) * draw.chance(0.2) * relit
-        )
-        ambient = torch.where(draw.chance(0.35), draw.log_uniform(0.002, 0.04), draw.log_uniform(0.025, 0.5))
-        sky = Sky.drawn(
-            draw, torch.lerp(ambient * 0 + 1, draw.colour(draw.normal(-0.03, 0.16), 0.04) * ambient, relit)
-        )
-        radius = torch.cat([draw.log_uniform(0.01, 0.08), draw.uniform(0.2, 0.6)], 1)
-        hard_before, hard_after = ((1 - (m - 1) / 3).clamp(min=0) for m in (before, after))
-        sky = sky._replace(slope=sky.slope * relit)
-        lights = _Lights(
-            key, second, light.aim(lamps), radius, hard_before, hard_after, sky, relit, 2**brighten - 1
-        )
+    def _photograph(self, scene: _Scene, behind: Tensor, camera: Camera) -> tuple[Tensor, Tensor]:
+        sitters, skin, lamps, lights, before, after, fill = scene
+        wide = self._wide(sitters, skin, lamps[:, :, :1], before, after, fill)
         hidden_below = interpolate(light.horizon(sitters.horizons, lamps), SIDE, mode="bilinear")
-
-        # Most who ask for more light are dim against a bright room.
-        backlit = brighten * draw.uniform(0.3, 1.4) + draw.uniform(0.5, 3) * draw.chance(0.1)
-        room = draw.normal(0, 0.7).exp() * 2 ** (backlit * draw.uniform(0, 1.5))
-        room = room * torch.where(ambient < 0.04, draw.log_uniform(0.01, 1), 1.0)
-        behind = studio.background(draw, sitters, draw.chance(0.5), room)
         source, target = _render(sitters, hidden_below, wide, behind, lights, skin)
-        camera = Camera.drawn(draw, draw.normal(0.1, 0.55) - backlit, 0.12, studio.noise)
-        source, target = develop(source, camera), develop(target, camera)
+        return develop(source, camera), develop(target, camera)
 
-        framing = Framing(draw, sitters, studio.size, studio.margin)
-        image = framing.crop(source)
+    def _mirror(self, draw: Draw, sitters: Sitters, framing: Framing, image: Tensor) -> Tensor:
         # The product mirrors with the last frame's landmarks, which are a little off.
         field = interpolate(sitters.mirror, SIDE, mode="bilinear") + draw.normal(0, 1.0, 2)
         mirror = grid_sample(image, framing.grid(field), "bilinear", "border", False)
-        knobs = torch.cat([soften, fill, brighten], 1).flatten(1)
-        return framing.pairs((image, mirror if self._style.mirror else image, knobs), source, target)
+        return mirror if self._style.mirror else image
 
     def _wide(
         self, sitters: Sitters, skin: Skin, key: Tensor, before: Tensor, after: Tensor, fill: Tensor
@@ -133,6 +108,88 @@ class Facial:
             _sum_lamps(normals, sitters.horizons, lamps, light.aim(lamps), w, skin) for lamps, w in groups
         ]
         return interpolate(torch.cat(sums, 1), SIDE, mode="bilinear")
+
+
+class Room(_LightStage):
+    """The stage with what rooms add: soft keys, ambient light, a second lamp, good light, and a camera."""
+
+    def __init__(self, studio: Studio[Portraits], style: Style) -> None:
+        super().__init__(studio, style)
+        _, y, z = self._stage.unbind(1)
+        self._key_odds = (z + 0.25).clamp(0, 0.8) * (1 - 0.45 * y) * (1 - 0.5 * y.abs())
+
+    def __call__(self, draw: Draw) -> Pairs:
+        studio, toe = self._studio, draw.constant(0)
+        sitters, skin = studio.people.pick(draw.index(self._weights), toe), Skin.drawn(draw)
+        soften = draw.uniform(-0.15, 1.4).clamp(0, 1)
+        fill = draw.uniform(-0.35, 1).clamp(min=0) ** 1.5
+        brighten = draw.uniform(0, 2) * draw.chance(0.25)
+        # Light from straight above is symmetric, and needs help all the same.
+        well_lit = (sitters.asymmetry < _WELL_LIT) & (sitters.light[:, :2].norm(dim=1, keepdim=True) < 0.85)
+        relit = (draw.chance(0.7) | ~well_lit).float()
+
+        toward = self._stage[draw.index(self._key_odds)][..., None, None]
+        before = torch.where(draw.chance(0.65), 1.0, draw.log_uniform(2, WIDEST_KEY))
+        after = torch.maximum(before, 1 + (WIDEST_KEY - 1) * soften)
+        # A key at the camera leaves no shadow to fill, and a soft one none until it is well to the side.
+        off_axis, softness = toward[:, 2:].acos(), (before / 15).clamp(max=1)
+        needed = light.step((off_axis - 0.17 - 0.3 * softness) / (0.1 + 0.12 * softness))
+
+        other = light.direction(draw.uniform(0, 2 * torch.pi), draw.uniform(0.1, 1.7))
+        lamps = torch.cat([toward, other], 2)
+        key = draw.colour(draw.normal(0.03, 0.12), 0.025) * relit
+        second = (
+            draw.colour(draw.normal(0, 0.25), 0.06) * draw.log_uniform(0.04, 0.5) * draw.chance(0.2) * relit
+        )
+        ambient = torch.where(draw.chance(0.35), draw.log_uniform(0.002, 0.04), draw.log_uniform(0.025, 0.5))
+        sky = Sky.drawn(
+            draw, torch.lerp(ambient * 0 + 1, draw.colour(draw.normal(-0.03, 0.16), 0.04) * ambient, relit)
+        )
+        radius = torch.cat([draw.log_uniform(0.01, 0.08), draw.uniform(0.2, 0.6)], 1)
+        hard_before, hard_after = ((1 - (m - 1) / 3).clamp(min=0) for m in (before, after))
+        sky = sky._replace(slope=sky.slope * relit)
+        lights = _Lights(
+            key, second, light.aim(lamps), radius, hard_before, hard_after, sky, relit, 2**brighten - 1
+        )
+        scene = _Scene(sitters, skin, lamps, lights, before, after, fill * needed)
+
+        # Most who ask for more light are dim against a bright room.
+        backlit = brighten * draw.uniform(0.3, 1.4) + draw.uniform(0.5, 3) * draw.chance(0.1)
+        room = draw.normal(0, 0.7).exp() * 2 ** (backlit * draw.uniform(0, 1.5))
+        room = room * torch.where(ambient < 0.04, draw.log_uniform(0.01, 1), 1.0)
+        behind = studio.background(draw, sitters, draw.chance(0.5), room)
+        camera = Camera.drawn(draw, draw.normal(0.1, 0.55) - backlit, toe, 0.12, studio.noise)
+        source, target = self._photograph(scene, behind, camera)
+
+        framing = Framing(draw, sitters, studio.size, studio.margin)
+        image = framing.crop(source)
+        knobs = torch.cat([soften, fill, brighten], 1).flatten(1)
+        return framing.pairs((image, self._mirror(draw, sitters, framing, image), knobs), source, target)
+
+
+class Stage(_LightStage):
+    """As published: one hard white light and a trace of ambient light, before a black wall."""
+
+    def __call__(self, draw: Draw) -> Pairs:
+        studio, zero, one = self._studio, draw.constant(0), draw.constant(1)
+        sitters, skin = studio.people.pick(draw.index(self._weights), zero), Skin.drawn(draw)
+        # The paper leaves out the lights that flare or leave the face dark. Here that is all behind it.
+        toward = self._stage[draw.index((self._stage[:, 2] > -0.2).float())][..., None, None]
+        after = draw.pick(torch.tensor([5.0, 10, 20, 30, 40], device=draw.device)).view_as(one)
+        fill, lamps = draw.uniform(0, FULLEST_FILL), torch.cat([toward, toward], 2)
+        sky = Sky(0.01 * one, zero.expand(-1, 3, 1, 1), one)
+        lights = _Lights(
+            one, zero, light.aim(lamps), 0.01 * one.expand(-1, 2, 1, 1), one, zero, sky, one, zero
+        )
+        camera = Camera.drawn(draw, draw.normal(-0.9, 0.3), zero, 0, studio.noise).plain()
+        source, target = self._photograph(
+            _Scene(sitters, skin, lamps, lights, one, after, fill), zero, camera
+        )
+
+        framing = Framing(draw, sitters, studio.size, studio.margin)
+        source, target = framing.crop(source), framing.crop(target)
+        knobs = torch.cat([(after - 1) / (WIDEST_KEY - 1), fill, zero], 1).flatten(1)
+        return of_crops(source, target, self._mirror(draw, sitters, framing, source), knobs)
 
 
 @torch.compile(dynamic=False)

@@ -15,14 +15,17 @@ from train.data.portraits import FACE, SIDE
 from train.synthesis import light, occluders
 from train.synthesis.camera import Camera, develop, meter
 from train.synthesis.draw import Draw
-from train.synthesis.framing import Framing, Pairs
+from train.synthesis.framing import Framing
 from train.synthesis.light import Skin, Sky
-from train.synthesis.sitters import Sitters, dot, luma
+from train.synthesis.pairs import Pairs
+from train.synthesis.sitters import Portraits, Sitters, dot, luma
 from train.synthesis.studio import Studio
 
 #: A portrait more asymmetric than this is side-lit already, and gets no shading of ours.
 _EVEN = 0.28
 _SHADOW_FREE = 0.18
+#: The deepest toe of a camera's tone curve. Under it, dark hair loses far more to a shadow than skin does.
+_DEEPEST_TOE = 0.3
 #: A face with more of its key light hidden has no right answer, and guessing one lightens dark skin.
 _MOST_HIDDEN = 0.93
 
@@ -53,6 +56,12 @@ class _Lights(NamedTuple):
     sky: Sky
     #: The ambient share of the light on the lit side.
     ambient: Tensor
+    #: How far hair and cloth catch the key whichever way the head faces there, and how they glint in it.
+    fuzz: Tensor
+    glint: Tensor
+    #: A lamp above or behind the head, which no occluder hides: its direction, and its colour and power.
+    rim_toward: Tensor
+    rim: Tensor
 
 
 class _Shade(NamedTuple):
@@ -81,19 +90,25 @@ class _Shadow(NamedTuple):
     #: How much of the key, and of the ambient light, the occluder takes.
     opacity: Tensor
     dimming: Tensor
+    #: How dark some other shadow lies on the background. It stays in the target.
+    wall: Tensor
 
 
 class Foreign:
-    def __init__(self, studio: Studio, style: Style) -> None:
+    def __init__(self, studio: Studio[Portraits], style: Style) -> None:
         self._studio, self._style = studio, style
-        self._weights = studio.portraits.weights(studio.validate, most_asymmetry=0.9)
-        self._weights += 1.2 * studio.portraits.weights(studio.validate, _EVEN)
-        fields = occluders.bank(studio.silhouettes, studio.count(6000), studio.validate, style.everyday)
+        self._weights = studio.people.weights(studio.validate, most_asymmetry=0.9)
+        self._weights += 1.2 * studio.people.weights(studio.validate, _EVEN)
+        self._weights *= studio.people.rarity()
+        kinds = occluders.published(occluders.shapes(studio.silhouettes, studio.validate))
+        kinds += occluders.EVERYDAY if style.everyday else []
+        fields = occluders.bank(kinds, studio.count(6000), studio.validate)
         self._occluders = torch.from_numpy(fields).to(studio.device)
 
     def __call__(self, draw: Draw) -> Pairs:
         studio, style = self._studio, self._style
-        sitters = studio.portraits[draw.index(self._weights)]
+        toe = draw.uniform(0, _DEEPEST_TOE)
+        sitters = studio.people.pick(draw.index(self._weights), toe)
         relit = draw.chance(0.8 * style.geometry) & (sitters.asymmetry < _EVEN)
         azimuth = torch.where(
             draw.chance(0.8), draw.normal(-torch.pi / 2, 1.1), draw.uniform(0, 2 * torch.pi)
@@ -104,23 +119,32 @@ class Foreign:
 
         # Sun is much warmer than shade, and more so when it is low.
         outdoors = draw.chance(0.65)
-        sunset = draw.uniform(0.05, 0.4) * draw.chance(0.3) * outdoors
+        sunset = draw.uniform(0.05, 0.55) * draw.chance(0.3) * outdoors
         warmth = draw.normal(0.0, 0.09) + 0.06 * outdoors + sunset
-        cooler = torch.where(outdoors, draw.normal(0.32, 0.15) + 0.4 * sunset, draw.normal(0, 0.2))
+        cooler = torch.where(outdoors, draw.normal(0.48, 0.15) + 0.4 * sunset, draw.normal(0, 0.2))
         key = draw.colour(warmth, 0.025)
-        shade = key * draw.colour(-cooler, 0.05) if style.colour else key
+        bounced = torch.tensor([1, 0.97, 1], device=draw.device)[:, None, None]  # off skin and ground
+        shade = key * draw.colour(-cooler, 0.05) * bounced if style.colour else key
         radius = draw.log_uniform(0.01, 0.35)
-        ambient = draw.log_uniform(0.06, 0.45) * draw.uniform(0.8, 1.4)
-        lights = _Lights(relit.float(), light.aim(toward), radius, key, Sky.drawn(draw, shade), ambient)
+        ambient = draw.log_uniform(0.05, 0.45) * draw.uniform(0.8, 1.4)
+        fibres = draw.uniform(0.3, 1), draw.uniform(0, 0.5)
+        overhead = light.direction(draw.normal(-torch.pi / 2, 0.8), draw.uniform(1.3, 2.1))
+        rim = draw.colour(draw.normal(0, 0.15), 0.03) * draw.uniform(0.3, 3) * draw.chance(0.5) * ~outdoors
+        sky = Sky.drawn(draw, shade)
+        lights = _Lights(relit.float(), light.aim(toward), radius, key, sky, ambient, *fibres, overhead, rim)
         hidden_below = interpolate(light.horizon(sitters.horizons, toward), SIDE, mode="bilinear")
         base, direct, gain = _light(sitters, hidden_below, lights, self._shade(draw, sitters), skin)
 
         behind = studio.background(draw, sitters, draw.chance(0.5), draw.normal(0, 0.5).exp())
         source, target = _cast(sitters, base, direct, gain, behind, self._shadow(draw, sitters, toward), skin)
         stops = draw.normal(0.35, 0.5) - draw.uniform(1, 3.5) * draw.chance(0.1)
-        camera = Camera.drawn(draw, stops, 0.03, studio.noise)
+        camera = Camera.drawn(draw, stops, toe, 0.03, studio.noise)
+        # A webcam's lens is hazy against a bright room, and a distant face has few pixels.
+        webcam = draw.chance(0.5) & ~outdoors & style.camera
+        haze = draw.uniform(-0.1, 0.3).clamp(min=0) * webcam * 2**stops * luma(sitters.colour)
+        camera = camera._replace(veil=camera.veil + haze, fade=draw.uniform(0, 0.03))
         source, target = (develop(x, camera if style.camera else camera.plain()) for x in (source, target))
-        framing = Framing(draw, sitters, studio.size, studio.margin)
+        framing = Framing(draw, sitters, studio.size, studio.margin, draw.uniform(0, 4.5) * webcam)
         return framing.pairs((framing.crop(source),), source, target)
 
     def _shade(self, draw: Draw, sitters: Sitters) -> _Shade:
@@ -131,7 +155,7 @@ class Foreign:
             light.direction(draw.normal(-torch.pi / 2, 0.9), draw.uniform(0.5, 1.5)),
             draw.colour(draw.normal(-0.2, 0.2), 0.08) ** float(self._style.colour),
             draw.field(4, SIDE) * draw.uniform(0, 0.3),
-            draw.uniform(0, 0.075) * luma(sitters.colour).sqrt(),
+            draw.uniform(0, 0.09) * luma(sitters.colour).sqrt(),
         )
 
     def _shadow(self, draw: Draw, sitters: Sitters, toward: Tensor) -> _Shadow:
@@ -148,8 +172,9 @@ class Foreign:
         penumbra = (draw.normal(1.05, 0.75).clamp(-0.4, 2.9) + 0.35 * varied * draw.field(3, SIDE)).exp()
         thin = varied * draw.chance(0.2) * draw.uniform(0, 0.4)
         opacity = (1 - thin * (1 + draw.field(3, SIDE)).clamp(0, 2)) * ~draw.chance(_SHADOW_FREE)
+        reach, dimming = draw.log_uniform(0.7, 4.0), varied * draw.uniform(0, 0.45)
         return _Shadow(
-            distance, penumbra, draw.log_uniform(0.7, 4.0), opacity, varied * draw.uniform(0, 0.35)
+            distance, penumbra, reach, opacity, dimming, draw.uniform(0.4, 0.85) * draw.chance(0.25)
         )
 
 
@@ -173,13 +198,19 @@ def _light(
     # A portrait that keeps its own light has little key left to lose on its dark side.
     own = sitters.own_shading() / (1 + 0.35 * sitters.light[:, :2].norm(dim=1, keepdim=True))
     own = (1 - share / own).clamp(min=0.15)
-    direct = albedo * torch.lerp(own, light.diffuse(surface, scattered, skin) * (1 - share), relit)
+    # Hair is what is much darker than the skin. Its fibres face every way, so some always catch the key.
+    fibres = 1 - (luma(sitters.linear) / luma(sitters.colour) * 2.5 - 0.25).clamp(0, 1)
+    fuzz = lights.fuzz * (0.4 + 0.6 * fibres) * (1 - sitters.face)
+    lit = torch.lerp(light.diffuse(surface, scattered, skin), (2 * scattered + 0.15).clamp(max=0.9), fuzz)
+    glint = lights.glint * fibres * (albedo * sitters.colour).clamp(min=0).sqrt()
+    direct = (albedo + glint) * torch.lerp(own, lit * (1 - share), relit)
     direct = direct + torch.lerp(shine, (mirrored * sitters.bare() + shine * surface) * (1 - share), relit)
     base = (
         shade.on(sitters, albedo) * torch.lerp(1 - own, 0.85 * share, relit) * lights.sky.on(sitters.normals)
     )
     direct = direct * lights.key
-    return base, direct, meter(sitters, base + direct)
+    rim = (albedo + 0.03) * lights.rim * dot(sitters.normals, lights.rim_toward).clamp(min=0)
+    return base + rim, direct, meter(sitters, base + direct)
 
 
 @torch.compile(dynamic=False)
@@ -193,5 +224,5 @@ def _cast(
     lost = direct * light.diffuse(sharp, scattered, skin)
     # Deep in its shadow, a near occluder hides part of the sky too.
     lost = lost + base * shadow.dimming * light.step(shadow.distance / 24 - 0.6)
-    target = (base + direct) * gain * sitters.person + behind
+    target = (base + direct) * gain * sitters.person + behind * (1 - shadow.wall * sharp.flip(3))
     return target - lost * opacity * gain * sitters.person, target

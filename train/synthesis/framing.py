@@ -1,6 +1,6 @@
 """The product's crop and upsampling as matrices, so that gradients pass through them."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -8,10 +8,12 @@ from torch import Tensor
 from rtshadow.ops.reference import footprints
 from train.data.portraits import FACE, SIDE
 from train.synthesis.draw import Draw
+from train.synthesis.pairs import Pairs
 from train.synthesis.sitters import Sitters, luma
 
 
-class Resampling(NamedTuple):
+@dataclass(frozen=True)
+class Resampling:
     """One matrix for the rows and one for the columns, each B×1×after×before."""
 
     rows: Tensor
@@ -21,24 +23,13 @@ class Resampling(NamedTuple):
         return self.rows @ image @ self.columns.mT
 
 
-class Pairs(NamedTuple):
-    """A batch to learn from."""
-
-    #: What the network is given, in its order.
-    inputs: tuple[Tensor, ...]
-    #: The picture with the shadow, the one wanted, and how much each pixel counts; all at the frame's size.
-    source: Tensor
-    target: Tensor
-    weight: Tensor
-    #: From the network's maps to the frame.
-    upsample: Resampling
-
-
 class Framing:
     """A box that is a little off, as a tracked one is, in a frame that may end inside it."""
 
-    def __init__(self, draw: Draw, sitters: Sitters, size: int, margin: float) -> None:
-        """Axis 1 of each B×2×… value is x, then y."""
+    def __init__(
+        self, draw: Draw, sitters: Sitters, size: int, margin: float, blur: Tensor | float = 0.0
+    ) -> None:
+        """`blur` widens the crop's pixels, in stored ones. Axis 1 of each B×2×… value is x, then y."""
         self._sitters, self._size = sitters, size
         self._centre = SIDE / 2 + draw.normal(0, 0.022 * FACE, 2)
         side = FACE * margin * draw.normal(0, 0.045).exp()
@@ -59,7 +50,7 @@ class Framing:
         self._bars = _outer(in_frame | ~letterbox)
         edges = _edges(SIDE, low * ~letterbox, torch.where(letterbox, SIDE, high))
         down = footprints(
-            self._centre + (texels - size / 2) * self._step, self._step.abs().clamp(min=1), edges
+            self._centre + (texels - size / 2) * self._step, self._step.abs().clamp(min=1) + blur, edges
         )
         places = (pixels - self._centre) / self._step + size / 2
         up = footprints(places, 1.0, _edges(size, low * 0, low * 0 + size))

@@ -114,24 +114,39 @@ def _silhouette(rng: Generator, shape: Array) -> Array:
     return cv2.warpAffine(shape, place, (_SIDE, _SIDE), borderMode=cv2.BORDER_WRAP * tiled)
 
 
-def bank(silhouettes: Path, count: int, validate: bool, everyday: bool = True) -> Array:
-    """`count` fields, N×1×128×128. Validation has silhouettes of its own.
+def _hair(rng: Generator) -> Array:
+    """A fringe: strands that hang from above the forehead."""
+    mask, lean = _blank(), rng.normal(np.pi / 2, 0.4)
+    for root in rng.normal((rng.normal(0, 0.2), -0.65), (0.25, 0.05), (rng.integers(4, 30), 2)):
+        _rod(
+            mask, root, root + rng.uniform(0.2, 0.8) * _toward(rng.normal(lean, 0.2)), rng.uniform(0.01, 0.08)
+        )
+    return mask
 
-    Without `everyday` there are only the paper's two kinds: silhouettes and noise.
-    """
+
+#: Draws one occluder, white on black.
+Kind = Callable[[Generator], Array]
+EVERYDAY: list[Kind] = [_brim, _brim, _slab, _slab, _hand, _hand, _hand, _bars, _blinds, _leaves]
+#: What a person has with them.
+WORN: list[Kind] = [_hair, _brim, _hand]
+
+
+def shapes(silhouettes: Path, validate: bool) -> list[Array]:
+    """The folder's silhouettes. One in ten is kept for validation."""
     files = sorted(silhouettes.glob("*.png"))
     if len(files) < 2:
         raise InputError(f"{silhouettes} must hold silhouettes: PNG files, white on black")
-    shapes = [
-        np.asarray(Image.open(f).convert("L")) for i, f in enumerate(files) if (i % 10 == 0) == validate
-    ]
+    return [np.asarray(Image.open(f).convert("L")) for i, f in enumerate(files) if (i % 10 == 0) == validate]
+
+
+def published(outlines: list[Array]) -> list[Kind]:
+    """The two kinds of Portrait Shadow Manipulation: noise and silhouettes."""
+    return [_blotches, lambda rng: _silhouette(rng, outlines[rng.integers(len(outlines))])]
+
+
+def bank(kinds: list[Kind], count: int, validate: bool) -> Array:
+    """`count` fields, N×1×128×128."""
     rng = np.random.default_rng(int(validate))
-    kinds: list[Callable[[Generator], Array]] = [
-        _blotches,
-        lambda r: _silhouette(r, shapes[r.integers(len(shapes))]),
-    ]
-    if everyday:
-        kinds += [_brim, _brim, _slab, _slab, _hand, _hand, _hand, _bars, _blinds, _leaves]
     face = _blank()
     _oval(face, np.zeros(2), np.array([0.4, 0.5]), 0)
     fields: list[Array] = []

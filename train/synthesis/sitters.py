@@ -52,6 +52,12 @@ def luma(image: Tensor) -> Tensor:
     return 0.3 * image[:, 0:1] + 0.59 * image[:, 1:2] + 0.11 * image[:, 2:3]
 
 
+def side_of_split(usable: Tensor, held_out: Tensor, validate: bool) -> Tensor:
+    """Those to train or to validate on. A set too small to have a held-out person validates on all."""
+    chosen = usable & (held_out == validate)
+    return torch.where(chosen.any(), chosen, usable)
+
+
 class Portraits:
     """All records on one device, where a batch is picked with no help from the host."""
 
@@ -71,20 +77,23 @@ class Portraits:
         usable &= self._fields["asymmetry"] < most_asymmetry
         if not usable.any():
             raise InputError("none of the portraits is lit evenly enough to train on")
-        # A set too small to have a held-out person validates on all.
-        chosen = usable & (self._held_out == validate)
         whole = ((frame[:, 2] - frame[:, 0]) * (frame[:, 3] - frame[:, 1])) / SIDE**2
-        return (chosen if chosen.any() else usable) * whole
+        return side_of_split(usable, self._held_out, validate) * whole
 
-    def __getitem__(self, index: Tensor) -> Sitters:
-        return _unpack(*(self._fields[name].index_select(0, index) for name in _IMAGES + _VALUES))
+    def rarity(self) -> Tensor:
+        """From 1 for light faces to 2 for dark ones, of which the portraits hold few."""
+        return (0.5 / self._fields["colour"].mean(1)).clamp(1, 2)
+
+    def pick(self, index: Tensor, toe: Tensor) -> Sitters:
+        """The portraits, taken to have been encoded with that `toe`."""
+        return _unpack(toe, *(self._fields[name].index_select(0, index) for name in _IMAGES + _VALUES))
 
 
 @torch.compile(dynamic=False)
-def _unpack(*fields: Tensor) -> Sitters:
+def _unpack(toe: Tensor, *fields: Tensor) -> Sitters:
     rgb, normals, depth, person, face, horizons, mirror, frame, light, colour, asymmetry = fields
     return Sitters(
-        power(rgb / 255, GAMMA),
+        decode(rgb / 255, toe),
         normals / 127.5 - 1,
         depth / 170 - 1,
         person / 255,
@@ -93,9 +102,24 @@ def _unpack(*fields: Tensor) -> Sitters:
         mirror.float(),
         frame,
         light[..., None, None],
-        power(colour[..., None, None], GAMMA),
+        decode(colour[..., None, None], toe),
         asymmetry[:, None, None, None],
     )
+
+
+def _foot(gamma: Tensor | float, toe: Tensor) -> Tensor:
+    return power(toe / (1 + toe), gamma)
+
+
+def decode(values: Tensor, toe: Tensor) -> Tensor:
+    """Display values to linear light. The larger the `toe`, the more light a dark value stands for."""
+    foot = _foot(GAMMA, toe)
+    return (power((values + toe) * (1 / (1 + toe)), GAMMA) - foot).clamp(min=0) * (1 / (1 - foot))
+
+
+def encode(linear: Tensor, gamma: Tensor | float, toe: Tensor) -> Tensor:
+    foot = _foot(gamma, toe)
+    return power(linear * (1 - foot) + foot, 1 / gamma) * (1 + toe) - toe
 
 
 def power(base: Tensor, exponent: Tensor | float) -> Tensor:

@@ -1,7 +1,9 @@
-"""What both kinds of synthesis share: the portraits, the backgrounds and the camera."""
+"""What a synthesis works with: the people, the occluders, the backgrounds and the camera's noise."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
@@ -9,12 +11,14 @@ from torch import Tensor
 from train.synthesis import backgrounds
 from train.synthesis.camera import noise_bank
 from train.synthesis.draw import Draw
-from train.synthesis.sitters import Portraits, Sitters
+from train.synthesis.sitters import Sitters
+
+_People = TypeVar("_People")
 
 
 @dataclass
-class Studio:
-    portraits: Portraits
+class Studio(Generic[_People]):
+    people: _People
     silhouettes: Path
     device: torch.device
     #: Whether to use the people, occluders and backgrounds that training never sees.
@@ -23,11 +27,13 @@ class Studio:
     size: int
     margin: float
 
-    def __post_init__(self) -> None:
-        self.noise = noise_bank(self.device)
-        self._backgrounds = torch.from_numpy(backgrounds.bank(self.count(1200), self.validate)).to(
-            self.device
-        )
+    @cached_property
+    def noise(self) -> Tensor:
+        return noise_bank(self.device)
+
+    @cached_property
+    def _backgrounds(self) -> Tensor:
+        return torch.from_numpy(backgrounds.bank(self.count(1200), self.validate)).to(self.device)
 
     def count(self, for_training: int) -> int:
         return for_training // 8 if self.validate else for_training

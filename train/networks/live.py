@@ -7,16 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, pixel_shuffle, relu
 
+from train.networks import zeroed
+
 
 def _unit(before: int, after: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
     convolution = nn.Conv2d(before, after, kernel, stride, kernel // 2, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(after))
-
-
-def _zeroed(layer: nn.Conv2d) -> nn.Conv2d:
-    for parameter in layer.parameters():
-        nn.init.zeros_(parameter)
-    return layer
 
 
 class _Stem(nn.Conv2d):
@@ -76,7 +72,7 @@ class UNet(nn.Module):
         self.spread = nn.Conv2d(widths[-1], widths[-1], 1)
         self.narrow = nn.ModuleList(_unit(lower, width, 1) for width, lower in pairwise(widths))
         self.decoder = nn.ModuleList(_stack(width, count) for width, count in zip(widths, up, strict=True))
-        self.head = _zeroed(nn.Conv2d(widths[0], outputs, head, padding=head // 2))
+        self.head = zeroed(nn.Conv2d(widths[0], outputs, head, padding=head // 2))
 
     def forward(self, x: Tensor, facts: Tensor) -> tuple[Tensor, Tensor]:
         """The maps, and the features of the whole picture."""
@@ -91,11 +87,23 @@ class UNet(nn.Module):
         return self.head(x).float(), whole
 
 
-def _level(image: Tensor) -> Tensor:
-    """The brightness of the middle of the face, B×1×1×1."""
+def _middle(image: Tensor) -> Tensor:
     side = image.shape[-1]
     middle = slice(side * 5 // 16, side * 11 // 16)
-    return image[..., middle, middle].flatten(1).mean(1)[:, None, None, None] + 0.02
+    return image[..., middle, middle]
+
+
+def _level(image: Tensor) -> Tensor:
+    """The brightness of the middle of the face, B×1×1×1."""
+    return _middle(image).flatten(1).mean(1)[:, None, None, None] + 0.02
+
+
+def _lit_colour(image: Tensor) -> Tensor:
+    """The colour of the brighter skin in the middle of the face, B×3×1×1 with a mean of 1."""
+    skin = _middle(image) + 0.03
+    brightness = skin[:, :1] * skin[:, 1:2]
+    colour = (skin * (brightness * brightness)).mean((2, 3), keepdim=True)
+    return colour / colour.mean(1, keepdim=True)
 
 
 class ForeignNet(nn.Module):
@@ -105,13 +113,17 @@ class ForeignNet(nn.Module):
     a shadow's edge where it is sharper than the maps, and keeps lifted noise down.
     """
 
-    def __init__(self, widths: Sequence[int], down: Sequence[int], up: Sequence[int], head: int) -> None:
+    def __init__(
+        self, widths: Sequence[int], down: Sequence[int], up: Sequence[int], head: int, balanced: bool = False
+    ) -> None:
+        """A `balanced` network sees colours relative to the lit skin, which lifted skin should match."""
         super().__init__()
-        self.body = UNet(3, 1, 4 * 4, widths, down, up, head, muted=0.6)
-        self.tint_head = _zeroed(nn.Conv2d(widths[-1], 3, 1))
+        self._balanced = balanced
+        self.body = UNet(3, 3 if balanced else 1, 4 * 4, widths, down, up, head, muted=0.6)
+        self.tint_head = zeroed(nn.Conv2d(widths[-1], 3, 1))
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        level = _level(image)
+        level = _level(image) * _lit_colour(image) if self._balanced else _level(image)
         # In logarithms relative to the face, a shadow is the same step at any exposure and on any skin.
         maps, whole = self.body((image * (1 / level) + 0.1).log(), level.log())
         lift, flatten = pixel_shuffle(maps, 2).split([3, 1], 1)

@@ -1,0 +1,59 @@
+"""Batches of plain crops, and the pairs that a folder holds ready."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import affine_grid, grid_sample, interpolate
+
+from rtshadow.ops.geometry import Array
+from train.data.photos import MARGIN
+from train.synthesis.draw import Draw
+from train.synthesis.pairs import Pairs, of_crops
+from train.synthesis.sitters import side_of_split
+from train.synthesis.studio import Studio
+
+
+class Crops(NamedTuple):
+    #: B×C×S×S on 0 to 1.
+    layers: Tensor
+    #: Where each pixel lies (B×S×S×2), and each landmark (B×468×2), in face sizes from the face's centre.
+    places: Tensor
+    landmarks: Tensor
+
+
+class Album:
+    """The records of `data.photos` on one device."""
+
+    def __init__(self, records: Array, device: torch.device) -> None:
+        self._layers = torch.from_numpy(records["layers"]).to(device)
+        self._landmarks = torch.from_numpy(np.array(records["landmarks"])).to(device)
+        self._held_out = torch.from_numpy(np.array(records["held_out"])).to(device)
+
+    def pick(self, draw: Draw, studio: "Studio[Album]") -> Crops:
+        """Crops that are shifted, scaled, turned and flipped at random."""
+        size, everyone = studio.size, torch.ones_like(self._held_out)
+        index = draw.index(side_of_split(everyone, self._held_out, studio.validate).float())
+        zoom, turn = studio.margin / MARGIN * draw.normal(0, 0.05).exp(), draw.normal(0, 0.12)
+        flip, (x, y) = 1 - 2 * draw.chance(0.5), draw.normal(0, 0.03, 2).split(1, 1)
+        cos, sin = zoom * turn.cos(), zoom * turn.sin()
+        matrix = torch.cat([flip * cos, -sin, x, flip * sin, cos, y], 1).view(-1, 2, 3)
+        grid = affine_grid(matrix, [draw.batch, 1, size, size], False)
+        layers = interpolate(self._layers[index] / 255, round(size * MARGIN / studio.margin), mode="area")
+        crops = grid_sample(layers, grid, "bilinear", "border", False)
+        return Crops(crops, grid * (MARGIN / 2), self._landmarks[index])
+
+
+@dataclass(frozen=True)
+class Style:
+    """Ready pairs have no part to switch off."""
+
+
+class Ready:
+    def __init__(self, studio: Studio[Album], style: Style) -> None:
+        self._studio = studio
+
+    def __call__(self, draw: Draw) -> Pairs:
+        return of_crops(*self._studio.people.pick(draw, self._studio).layers.split(3, 1))

@@ -1,0 +1,43 @@
+"""What every kind of synthesis hands to the loop."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from train.synthesis.draw import Draw
+
+
+class Pairs(NamedTuple):
+    """A batch to learn from."""
+
+    #: What the network is given, in its order.
+    inputs: tuple[Tensor, ...]
+    #: The picture with the shadow, the one wanted, and how much each pixel counts; all at the frame's size.
+    source: Tensor
+    target: Tensor
+    weight: Tensor
+    #: From the network's maps to the frame.
+    upsample: Callable[[Tensor], Tensor]
+
+
+def _same(maps: Tensor) -> Tensor:
+    return maps
+
+
+def of_crops(source: Tensor, target: Tensor, *more: Tensor) -> Pairs:
+    """Pairs as the papers train on them: the crop is the frame, and every pixel counts alike."""
+    return Pairs((source, *more), source, target, torch.ones_like(source[:, :1]), _same)
+
+
+def initial_mask(source: Tensor, target: Tensor) -> Tensor:
+    """Face Shadow Eraser's M: where the target differs from the input. The paper gives no threshold."""
+    return ((target - source).abs().mean(1, keepdim=True) > 0.05).float()
+
+
+def hinted(pairs: Pairs, draw: Draw) -> Pairs:
+    """Half of the pairs get the initial mask, so that one network works with it and without."""
+    mask = initial_mask(pairs.source, pairs.target) * draw.chance(0.5)
+    size = pairs.inputs[0].shape[-1]
+    return pairs._replace(inputs=(*pairs.inputs, torch.nn.functional.interpolate(mask, size)))
