@@ -18,21 +18,25 @@ def _mesh(still: bool) -> Any:
 
 def landmarks(path: str) -> list[list[float]] | None:
     picture = np.asarray(Image.open(path).convert("RGB"))
-    faces = _mesh(True).process(picture).multi_face_landmarks
+    return _points(_mesh(True).process(picture), picture)
+
+
+def _points(result: Any, picture: Any) -> list[list[float]] | None:
+    faces = result.multi_face_landmarks
     return faces and [[point.x * picture.shape[1], point.y * picture.shape[0]] for point in faces[0].landmark]
 
 
 _frames = cache(np.load)
 
 
-def track(path: str, indices: list[int]) -> list[float]:
-    frames, seconds = _frames(path), []
+def track(path: str, indices: list[int]) -> list[tuple[float, Any]]:
+    frames, results = _frames(path), []
     frames.flags.writeable = False  # lets MediaPipe use a frame without copying it
     for index in indices:
         start = time.perf_counter()
-        _mesh(False).process(frames[index])
-        seconds.append(time.perf_counter() - start)
-    return seconds
+        result = _mesh(False).process(frames[index])
+        results.append((time.perf_counter() - start, result))
+    return [(seconds, _points(result, frames[0])) for seconds, result in results]
 
 
 if __name__ == "__main__":

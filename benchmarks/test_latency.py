@@ -1,8 +1,9 @@
-"""`Enhancer.process` on the CPU, taking turns with MediaPipe's Face Mesh and with the floor.
+"""`Enhancer.process` on the CPU, taking turns with its baselines.
 
     pytest benchmarks/test_latency.py
 
-The floor is our three networks' own run time, one after another, plus one copy of the frame.
+The floor is our three networks' own run time, one after another, plus one copy of the frame. A script's
+time is MediaPipe's for the frame plus that of the rest, since the two need different environments.
 """
 
 import time
@@ -16,6 +17,7 @@ import numpy as np
 import pytest
 
 from benchmarks.baseline import MediaPipe, mediapipe
+from benchmarks.plain_script import PlainScript
 from benchmarks.quality.pictures import REMOVE_ONLY
 from benchmarks.quality.shadows import band
 from benchmarks.quality.streams import frames as read_frames
@@ -36,6 +38,8 @@ class Case(NamedTuple):
     faces: int = 1
     settings: dict[str, Any] | None = None
     in_place: bool = False
+    #: Whether to time the script with the paper's GridNets too, which takes a second a frame.
+    gridnets: bool = False
 
 
 def _small(frame: Array, width: int, height: int) -> Array:
@@ -43,7 +47,7 @@ def _small(frame: Array, width: int, height: int) -> Array:
 
 
 CASES = {
-    "1080p": Case(),
+    "1080p": Case(gridnets=True),
     "1080p, remove alone": Case(settings=REMOVE_ONLY),
     "1080p, in place": Case(in_place=True),
     "4K, same face, in place": Case(lambda f: np.pad(f, ((540, 540), (960, 960), (0, 0))), in_place=True),
@@ -91,9 +95,9 @@ def _floor() -> Callable[[Array], None]:
     return floor
 
 
-def _seconds(function: Callable[[Array], object], frame: Array) -> float:
+def _seconds(function: Callable[..., object], *arguments: Any) -> float:
     start = time.perf_counter()
-    function(frame)
+    function(*arguments)
     return time.perf_counter() - start
 
 
@@ -112,13 +116,23 @@ def test_process(
     np.save(path, frames)
     # There and back, so that the face never jumps.
     order, buffer = cycle([*range(len(frames)), *reversed(range(len(frames)))]), frames[0].copy()
-    theirs: list[float] = []
-    floors: list[float] = []
+    # Each script, and how many frames of a turn it is timed on.
+    scripts = {"script": (PlainScript("live-foreign", "live-facial"), 5)}
+    if case.gridnets:
+        scripts["gridnets"] = PlainScript("psm-foreign", "psm-facial"), 1
+    theirs: dict[str, list[float]] = {who: [] for who in ("mediapipe", *scripts, "floor")}
 
     def turns() -> Iterator[tuple[tuple[Array, None, Array | None], dict[str, Any]]]:
         while turn := list(islice(order, _TURN)):
-            theirs.extend(baseline.track(path, turn))
-            floors.extend(_seconds(floor, frames[index]) for index in turn)
+            tracked = baseline.track(path, turn)
+            theirs["mediapipe"].append(np.mean([seconds for seconds, _ in tracked]))
+            for who, (script, count) in scripts.items():
+                times = [
+                    seconds + _seconds(script, frames[index], points and np.array(points))
+                    for index, (seconds, points) in zip(turn[-count:], tracked[-count:], strict=True)
+                ]
+                theirs[who].append(np.mean(times))
+            theirs["floor"].append(np.mean([_seconds(floor, frames[index]) for index in turn]))
             for index in turn:
                 if case.in_place:
                     np.copyto(buffer, frames[index])
@@ -131,11 +145,11 @@ def test_process(
         assert len(enhancer.last_faces) == case.faces
     path.unlink()
     ours = benchmark.stats.stats.data
-    means = {"ours": np.mean(ours), "mediapipe": np.mean(theirs[_TURN:]), "floor": np.mean(floors[_TURN:])}
+    means = {"ours": np.mean(ours)} | {who: np.mean(turns[1:]) for who, turns in theirs.items()}
     figures = {f"{who} ms": 1000 * mean for who, mean in means.items()} | {
         "p99 ms": 1000 * np.percentile(ours, 99)
     }
-    figures |= {f"× {who}": means["ours"] / means[who] for who in ("mediapipe", "floor")}
+    figures |= {f"× {who}": means["ours"] / means[who] for who in theirs}
     benchmark.extra_info.update(figures)
     with capsys.disabled():
-        print(f"\n{name:<26}" + "  ".join(f"{label} {value:.2f}" for label, value in figures.items()))
+        print(f"\n{name:<26}" + "  ".join(f"{label} {value:.3g}" for label, value in figures.items()))

@@ -130,7 +130,7 @@ class EagerDevice:
         seen = [self._mesh(ops.warp(*self._cut(picture, view), mesh.SIDE)) for view in work.views]
         patches = [self._cut(picture, head.box) for head in work.heads]
         for head, patch in zip(work.heads, patches, strict=True):
-            image, change = self._stages(*patch, self._put(head.points), settings)
+            image, change = self._stages(*patch, self._put(head.points), settings.times(head.strength))
             ops.steady(head.memory, change, image, head.rate)
         meanwhile()
         frames.copy(picture, out)

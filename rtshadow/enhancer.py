@@ -143,10 +143,6 @@ class Enhancer:
             self._tracker.offer(self._device.finder.find(picture, stream_looks(picture.shape)), opacity=1.0)
         elapsed = self._tick(timestamp)
         tracks, known = self._tracker.tracks, [track.box for track in self._tracker.seen]
-        if tracks and not known:
-            # With no face to go by, the networks would paint on whatever is there. At no strength, what
-            # is left of the correction goes at once where the picture changes, and fades elsewhere.
-            settings = settings._replace(remove=0.0, values=0 * settings.values)
         work = Work([track.view for track in tracks], self._heads(tracks, settings, elapsed), settings)
         found: list[Face] = []
         answer = self._device.run(
@@ -176,7 +172,10 @@ class Enhancer:
             seen_in = track.face.box._replace(size=box.size)
             points = seen_in.to_crop(track.face.landmarks[:, :2], self._model.facial.size)
             share = track.opacity * weight(box, boxes[:index] + boxes[index + 1 :], self._model.size)
-            heads.append(Head(box, points, share, track.memory, rate))
+            # With no face to go by, the networks would paint on whatever is there. At no strength, what
+            # is left of the correction goes at once where the picture changes, and fades elsewhere.
+            strength = 0.0 if track.missing and not track.leaving else 1.0
+            heads.append(Head(box, points, share, track.memory, rate, strength))
         return heads
 
     def _tick(self, timestamp: float | None) -> float:

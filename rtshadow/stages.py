@@ -12,6 +12,9 @@ from rtshadow.models import FACIAL_KNOBS, Model, Stage
 from rtshadow.ops.geometry import Array
 from rtshadow.runners import Loader
 
+#: Given the corrected crop, the knobs and a way to run the facial stage: its maps, or earlier ones that fit.
+Recall = Callable[[Any, Any, Callable[[], list[Any]]], list[Any]]
+
 
 class Settings(NamedTuple):
     """The knobs as the stages take them. Only the two flags decide what runs."""
@@ -28,6 +31,9 @@ class Settings(NamedTuple):
         values = [min(getattr(knobs, name), model.facial.knobs.get(name, 0.0)) for name in FACIAL_KNOBS]
         return cls(knobs.foreign, knobs.facial, knobs.remove, np.array([values], np.float32))
 
+    def times(self, strength: float) -> "Settings":
+        return self._replace(remove=strength * self.remove, values=strength * self.values)
+
 
 class Stages:
     """`ops` has the functions of `ops.reference`, and `put` turns a constant into what they take.
@@ -43,20 +49,28 @@ class Stages:
             put(np.full((1, 3, model.size, model.size), value, np.float32)) for value in (1, 0)
         ]
 
-    def __call__(self, frame: Any, box: Any, points: Any, settings: Settings) -> tuple[Any, Any]:
+    def __call__(
+        self, frame: Any, box: Any, points: Any, settings: Settings, recall: Recall = lambda _, __, run: run()
+    ) -> tuple[Any, Any]:
         """A head's crop, and the change that both stages make to it. `points` are in the facial crop."""
-        ops, foreign, facial = self._ops, self._model.foreign, self._model.facial
+        ops, foreign = self._ops, self._model.foreign
         image = ops.crop(frame, box, self._model.size)
         first = second = self._no_change
         if settings.foreign:
             first = self._run(foreign, {"image": self._resized(image, foreign.size)})
         if settings.facial:
-            corrected = self._resized(ops.correct(image, *first, settings.remove), facial.size)
-            inputs = {"image": corrected, "knobs": settings.values}
-            if "mirror" in facial.inputs:
-                inputs["mirror"] = ops.mirror(corrected, points, self._partners)
-            second = self._run(facial, inputs)
+            corrected = ops.correct(image, *first, settings.remove)
+            second = recall(
+                corrected, settings.values, lambda: self._facial(corrected, points, settings.values)
+            )
         return image, ops.join(*first, settings.remove, *second)
+
+    def _facial(self, image: Any, points: Any, knobs: Any) -> list[Any]:
+        stage = self._model.facial
+        inputs = {"image": self._resized(image, stage.size), "knobs": knobs}
+        if "mirror" in stage.inputs:
+            inputs["mirror"] = self._ops.mirror(inputs["image"], points, self._partners)
+        return self._run(stage, inputs)
 
     def _run(self, stage: Stage, inputs: dict[str, Any]) -> list[Any]:
         maps = self._runners[stage.path](*(inputs[name] for name in stage.inputs))

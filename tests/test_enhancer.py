@@ -109,13 +109,17 @@ def test_a_face_that_returns_fades_in(shadowed):
     assert shares[0] < 0.2 and shares[-1] > 0.85 and np.diff(shares).max() < 0.25
 
 
-def test_nothing_is_painted_on_what_takes_a_lost_faces_place(shadowed):
+@pytest.mark.parametrize("others", [0, 1])
+def test_nothing_is_painted_on_what_takes_a_lost_faces_place(shadowed, others):
     wall = np.full_like(shadowed, 200)
     wall[:, 225:] = 90
     with rtshadow.Enhancer(brighten=1) as enhancer:
-        enhancer.process(shadowed)
-        enhancer.process(wall)  # only after this frame is the face known to be gone
-        assert np.array_equal(enhancer.process(255 - wall), 255 - wall)
+        # Only after the second frame is the face known to be gone.
+        outs = [
+            enhancer.process(np.hstack([one] + [shadowed] * others)) for one in (shadowed, wall, 255 - wall)
+        ]
+        assert len(enhancer.last_faces) == others
+    assert np.array_equal(outs[-1][:, :512], 255 - wall)
 
 
 def test_timestamps_that_jump_or_repeat_and_a_new_size_are_borne(shadowed):

@@ -1,5 +1,6 @@
 """The `rtshadow` command. Each command imports its libraries only when it runs."""
 
+import gc
 import logging
 import sys
 
@@ -28,7 +29,12 @@ def _about() -> None:
 def main() -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("rtshadow").setLevel(logging.INFO)
+    # The libraries make many lasting objects. Searching them for cycles, as they load and again at
+    # the exit, would take a third of the time of a small photo.
+    gc.set_threshold(50_000)
     try:
         app(prog_name="rtshadow")
     except Error as error:
         sys.exit(f"rtshadow: {error}")
+    finally:
+        gc.freeze()

@@ -21,6 +21,8 @@ class Head(NamedTuple):
     #: From `Device.memory`, and how fast it follows this frame; see `ops.reference.steady`.
     memory: Any
     rate: float
+    #: The share of the knobs that it gets.
+    strength: float = 1.0
 
 
 class Work(NamedTuple):

@@ -1,19 +1,17 @@
 """A frame on the CPU."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from itertools import pairwise
-from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import numpy as np
 
 from rtshadow import frames
 from rtshadow.devices import Answer, Head, Work
-from rtshadow.face import mesh
+from rtshadow.devices.held import Held
 from rtshadow.face.finder import Finder
-from rtshadow.face.mesh import Face
 from rtshadow.models import Model
 from rtshadow.ops import cpu
 from rtshadow.ops.correction import Correction
@@ -25,41 +23,33 @@ _T = TypeVar("_T")
 
 
 class CpuDevice:
-    """The calling thread runs the shadow networks, and a second one does all that need not wait for them."""
+    """The calling thread starts on the shadow networks, and a second one on all the rest."""
 
     name = "cpu"
 
     def __init__(self, model: Model) -> None:
         self.finder = Finder(onnxruntime.load)
         self._model = model
-        # In place of its landmarks, a head brings the mirror field that the second thread is making.
-        ops = vars(cpu) | {"mirror": lambda image, field, _: cpu.remap(image, field.result())}
-        self._stages = Stages(model, SimpleNamespace(**ops), onnxruntime.load, np.asarray)
+        self._stages = Stages(model, cpu, onnxruntime.load, np.asarray)
         self._pool = ThreadPoolExecutor(1, "rtshadow")
 
     def accept(self, rgb: Any, out: Any) -> tuple[Picture, Array]:
         frames.check(rgb, out)
         return frames.separate(rgb, out)
 
-    def memory(self) -> Array:
-        return np.zeros((7, self._model.size, self._model.size), np.float32)
+    def memory(self) -> tuple[Array, Held]:
+        return np.zeros((7, self._model.size, self._model.size), np.float32), Held()
 
     def run(self, picture: Any, out: Array | None, work: Work, meanwhile: Callable[[], None]) -> Answer:
-        def follow() -> list[Face | None]:
-            if out is not None:
-                frames.copy(picture, out)
-            meanwhile()
-            return [self.finder.landmarks(picture, view) for view in work.views]
-
-        jobs = [
-            partial(self._correction, picture, h, self._field(h, work.settings), work.settings)
-            for h in work.heads
+        jobs: list[Callable[[], Any]] = [
+            *(partial(self._correction, picture, head, work.settings) for head in work.heads),
+            *(partial(self.finder.landmarks, picture, view) for view in work.views),
+            meanwhile,
         ]
-        following = self._pool.submit(follow)
-        try:
-            corrections = self._share(jobs)
-        finally:
-            faces = following.result()
+        if out is not None:
+            jobs.append(partial(frames.copy, picture, out))
+        results = self._share(jobs)
+        corrections, faces = results[: len(work.heads)], results[len(work.heads) :][: len(work.views)]
         if out is None:
             return Answer(faces, corrections)
         for correction in corrections:
@@ -71,23 +61,20 @@ class CpuDevice:
     def _share(self, jobs: Sequence[Callable[[], _T]]) -> list[_T]:
         """The jobs' results. This thread works from the front, and the second, once free, from the back."""
         offered = [self._pool.submit(job) for job in jobs[:0:-1]][::-1]
-        results = [job() for job in jobs[:1]]
-        return results + [
-            job() if f.cancel() else f.result() for job, f in zip(jobs[1:], offered, strict=True)
-        ]
+        try:
+            return [jobs[0]()] + [
+                job() if f.cancel() else f.result() for job, f in zip(jobs[1:], offered, strict=True)
+            ]
+        except BaseException:
+            # The caller's arrays must not be touched after the error reaches it.
+            wait([future for future in offered if not future.cancel()])
+            raise
 
-    def _field(self, head: Head, settings: Settings) -> Future[Array] | None:
-        facial = self._model.facial
-        if settings.facial and "mirror" in facial.inputs:
-            return self._pool.submit(cpu.mirror_field, head.points, mesh.PARTNERS, facial.size)
-        return None
-
-    def _correction(
-        self, picture: Picture, head: Head, field: Future[Array] | None, settings: Settings
-    ) -> Correction:
-        image, change = self._stages(picture, head.box, field, settings)
-        cpu.steady(head.memory, change, image, head.rate)
-        return Correction(head.box, head.memory[:6] * head.weight, head.box.rect(picture.shape))
+    def _correction(self, picture: Picture, head: Head, settings: Settings) -> Correction:
+        steadied, held = head.memory
+        image, change = self._stages(picture, head.box, head.points, settings.times(head.strength), held)
+        cpu.steady(steadied, change, image, head.rate)
+        return Correction(head.box, steadied[:6] * head.weight, head.box.rect(picture.shape))
 
     def close(self) -> None:
         self._pool.shutdown()

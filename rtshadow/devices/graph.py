@@ -47,8 +47,8 @@ class FrameGraph:
             gpu,
             frame=(np.int64, (views + heads, 7)),
             box=(np.float32, (views + heads, 4)),
-            remove=(np.float32, (1,)),
-            values=(np.float32, (1, len(FACIAL_KNOBS))),
+            remove=(np.float32, (heads, 1)),
+            values=(np.float32, (heads, 1, len(FACIAL_KNOBS))),
             points=(np.float32, (heads, vertices, 2)),
             weight=(np.float32, (heads, size, size)),
             memory=(np.int64, (heads, 1)),
@@ -73,8 +73,8 @@ class FrameGraph:
             following.copy(landmarks, results["landmarks"][view])
             following.copy(score, results["score"][view])
         stages = Stages(model, correcting, lambda path: partial(correcting.run, load(path)), correcting.put)
-        settings = Settings(outline.foreign, outline.facial, given["remove"], given["values"])
         for head in range(outline.heads):
+            settings = Settings(outline.foreign, outline.facial, given["remove"][head], given["values"][head])
             frame, box = given["frame"][outline.views + head], given["box"][outline.views + head]
             image, change = stages(frame, box, given["points"][head], settings)
             memory, rate, weight = (given[name][head] for name in ("memory", "rate", "weight"))
@@ -89,10 +89,10 @@ class FrameGraph:
     def launch(self, work: Work, places: list[Place]) -> None:
         """`places` are those of the views, then of the heads."""
         given = self._given.host
-        given["remove"][:], given["values"][:] = work.settings.remove, work.settings.values
         for index, place in enumerate(places):
             given["frame"][index], given["box"][index] = place
         for index, head in enumerate(work.heads):
+            _, _, given["remove"][index], given["values"][index] = work.settings.times(head.strength)
             given["points"][index], given["weight"][index] = head.points, head.weight
             given["memory"][index], given["rate"][index] = address(head.memory), head.rate
         self._given.upload()

@@ -76,14 +76,10 @@ def mirror_field(points: Array, partners: Array, side: int) -> Array:
     return field
 
 
-def remap(image: Array, field: Array) -> Array:
-    out = np.empty(image.shape, np.float32)
-    kernels.remap(image[0], field, out[0])
-    return out
-
-
 def mirror(image: Array, points: Array, partners: Array) -> Array:
-    return remap(image, mirror_field(points, partners, image.shape[-1]))
+    out = np.empty(image.shape, np.float32)
+    kernels.remap(image[0], mirror_field(points, partners, image.shape[-1]), out[0])
+    return out
 
 
 def join(scale1: Array, offset1: Array, strength: float, scale2: Array, offset2: Array) -> Array:

@@ -13,6 +13,13 @@ from rtshadow.errors import ModelError, one_line
 from rtshadow.ops.geometry import Array
 
 onnxruntime.disable_telemetry_events()
+# At most two of the five networks run at once, so they share their scratch memory. It grows only as asked.
+onnxruntime.create_and_register_allocator(
+    onnxruntime.OrtMemoryInfo(
+        "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
+    ),
+    onnxruntime.OrtArenaCfg({"arena_extend_strategy": 1}),
+)
 
 
 class OnnxRunner:
@@ -23,12 +30,16 @@ class OnnxRunner:
         # The networks are so small that two of them side by side beat one split over two threads.
         options.intra_op_num_threads = 1
         options.log_severity_level = 4
+        options.add_session_config_entry("session.use_env_allocators", "1")
         self._path = path
         try:
             # From bytes, a model cannot name other files to read.
             self._session = onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise self._failure("load", error) from error
+        # The session keeps the file's bytes only to try another provider when a run fails, and has no other.
+        self._session.disable_fallback()
+        self._session._model_bytes = None
         self._inputs = [value.name for value in self._session.get_inputs()]
 
     def __call__(self, *inputs: Array) -> list[Array]:
