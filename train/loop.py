@@ -81,7 +81,9 @@ def train(settings: Settings, folder: Path, run: Path, save_every: int) -> None:
         for step in progress.track(range(start, settings.steps), description=settings.recipe):
             seed = np.random.SeedSequence([settings.seed, step, fabric.global_rank]).generate_state(1)[0]
             draw = Draw(int(seed), share, device)
-            loss = scored(recipe.privilege(synthesise(draw), draw))
+            pairs = recipe.privilege(synthesise(draw), draw)
+            with processes.mixed_precision(device):
+                loss = scored(pairs)
             fabric.backward(loss)
             optimiser.step(step)
             done = step + 1

@@ -7,18 +7,21 @@ from lightning_fabric import Fabric
 
 
 def launch() -> Fabric:
-    """With bfloat16 mixed in where the hardware has it."""
-    if torch.cuda.is_available():
-        accelerator, halved = "cuda", torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        accelerator, halved = "cpu", torch.cpu._is_avx512_bf16_supported()
     here, everywhere = (int(os.environ.get(name, 1)) for name in ("LOCAL_WORLD_SIZE", "WORLD_SIZE"))
     fabric = Fabric(
-        accelerator=accelerator,
+        accelerator="cuda" if torch.cuda.is_available() else "cpu",
         strategy="ddp" if everywhere > 1 else "auto",
         devices=here,
         num_nodes=everywhere // here,
-        precision="bf16-mixed" if halved else "32-true",
     )
     fabric.launch()
     return fabric
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """bfloat16 where the hardware has it. Fabric's own setting would also round the pairs to it."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)

@@ -11,9 +11,8 @@ from train import loop
 from train.paths import DATA
 from train.settings import Settings
 
-_SMALL: dict[str, Any] = {"width": 0.25, "batch": 4, "rate": 2e-3}
-_MAIN: dict[str, Any] = _SMALL | {"size": 64}
-_ABLATION: dict[str, Any] = _SMALL | {"size": 32, "steps": 800}
+#: Well above the papers' rates, for so short a run. At 0.002 a GridNet diverges.
+_RATES = {"psm-foreign": 7e-4, "psm-facial": 7e-4, "fse": 2e-3}
 _SEEDS = (0, 1)
 
 
@@ -27,16 +26,20 @@ class Row(NamedTuple):
         return [root / f"{self.name.replace(' ', '-')}-{settings.seed}" for settings in self.runs]
 
 
+def _small(recipe: str, **changes: Any) -> Settings:
+    return Settings.of(recipe, width=0.25, size=32, rate=_RATES[recipe], **changes)
+
+
 def _ablation(recipe: str, *without: str, synthesis: str | None = None) -> Row:
     name = " ".join([recipe, *([synthesis] if synthesis else []), *(f"no-{part}" for part in without)])
-    changes: dict[str, Any] = _ABLATION | {"without": list(without), "synthesis": synthesis}
-    return Row(name, [Settings.of(recipe, seed=seed, **changes) for seed in _SEEDS])
+    changes = {"batch": 4, "steps": 600, "without": list(without), "synthesis": synthesis}
+    return Row(name, [_small(recipe, seed=seed, **changes) for seed in _SEEDS])
 
 
 MAIN = [
-    Row("psm-foreign main", [Settings.of("psm-foreign", steps=4000, **_MAIN)]),
-    Row("fse main", [Settings.of("fse", steps=2500, **_MAIN)]),
-    Row("psm-facial main", [Settings.of("psm-facial", steps=1000, **_MAIN)]),
+    Row("psm-foreign main", [_small("psm-foreign", batch=8, steps=6000)]),
+    Row("fse main", [_small("fse", batch=8, steps=4000)]),
+    Row("psm-facial main", [_small("psm-facial", batch=4, steps=1500)]),
 ]
 ABLATIONS = [
     _ablation("psm-foreign"),
@@ -54,5 +57,5 @@ def make(row: Row, root: Path) -> None:
     for settings, run in zip(row.runs, row.folders(root), strict=True):
         if not (run / "model" / CARD).exists():
             with torch.compiler.set_stance("force_eager"):
-                loop.train(settings, DATA / "faces", run, save_every=1000)
+                loop.train(settings, DATA / "faces", run, save_every=500)
             export([run], run / "model")

@@ -38,7 +38,7 @@ def score(results: list[Pictures], truths: Pictures) -> Array:
     lpips, scores = Lpips().to(fabric.device), []
     for truth, *pictures in zip(truths, *results, strict=True):
         tensors = torch.from_numpy(np.stack([truth, *pictures])).to(fabric.device).permute(0, 3, 1, 2) / 255
-        with torch.no_grad(), fabric.autocast():
+        with torch.no_grad(), processes.mixed_precision(fabric.device):
             distances = lpips(tensors[1:], tensors[:1]).tolist()
         scores.append(
             [

@@ -1,4 +1,4 @@
-"""Flicker on a still face, and lag behind a moving shadow."""
+"""Flicker and noise on a still face, lag behind a moving shadow, and the background beside a moving head."""
 
 from pathlib import Path
 
@@ -42,13 +42,33 @@ def _flicker(enhancer: Enhancer, frame: Array, face: Face) -> float:
     return float(np.percentile(np.std(blocks[15:], 0)[on_face], 95))
 
 
+def _noise(enhancer: Enhancer, frame: Array, clean: Array, face: Face) -> float:
+    """The noise in L* of lifted skin over that of lit skin."""
+    rng, on_face = np.random.default_rng(0), inside(face, frame.shape)
+    taken, noisy, results = (lab(clean) - lab(frame))[on_face, 0], frame.copy(), []
+    enhancer.reset()
+    for _ in range(20):
+        noisy[on_face] = rng.normal(frame[on_face], _NOISE).round().clip(0, 255)
+        results.append(lab(enhancer.process(noisy)[None, on_face])[0, :, 0])
+    spread = np.std(results[10:], 0)
+    return float(spread[taken > 12].mean() / spread[taken < 1].mean())
+
+
+def _beside(source: Array, result: Array, face: Face) -> float:
+    """The mean change of L* left and right of the head, within its crop."""
+    x0, y0, x1, y1 = face.head(1.6).rect(source.shape)
+    change = (lab(result[y0 : (y0 + y1) // 2, x0:x1]) - lab(source[y0 : (y0 + y1) // 2, x0:x1]))[..., 0]
+    return float(change[:, np.abs(np.arange(x0, x1) - face.box.x) > 0.65 * face.box.size].mean())
+
+
 def measure(data: Path, model: str, out: Path) -> dict[str, Table]:
     rows: Table = []
     examples = []
     with Enhancer(model=model, **REMOVE_ONLY) as remover, Enhancer(model=model) as default:  # type: ignore[arg-type]
         for name in _CLIPS:
-            clip, scores = frames(data / "video" / name, 45), []
+            clip, scores, beside = frames(data / "video" / name, 45), [], []
             remover.reset()
+            default.reset()
             for index, clean in enumerate(clip):
                 remover.analyse_still(clean)
                 face = remover.last_faces[0]
@@ -56,6 +76,7 @@ def measure(data: Path, model: str, out: Path) -> dict[str, Table]:
                 source = band(clean, face.box, abs(index % 30 - 15) / 15 - 0.5)
                 mask, result = inside(face, clean.shape), remover.process(source)
                 scores.append([psnr(p[mask], clean[mask]) for p in (source, result, still(remover, source))])
+                beside.append(_beside(source, default.process(source), face))
                 if index in (8, 25):
                     x0, y0, x1, y1 = face.head(1.9).rect(clean.shape)
                     examples.append([picture[y0:y1, x0:x1] for picture in (source, result, clean)])
@@ -66,6 +87,8 @@ def measure(data: Path, model: str, out: Path) -> dict[str, Table]:
                     "clip": name,
                     "flicker, remove": _flicker(remover, shadowed, face),
                     "flicker, defaults": _flicker(default, shadowed, face),
+                    "noise, lifted over lit": _noise(remover, shadowed, clip[-1], face),
+                    "background's swing in L*": float(np.ptp(beside)),
                     "gain streamed": streamed - before,
                     "gain frame by frame": alone - before,
                 }

@@ -11,19 +11,22 @@ from rtshadow.face.detector import FAR, NEAR, Detection, Detector, Kind
 from rtshadow.face.mesh import Face
 from rtshadow.models import face_model
 from rtshadow.ops import cpu
-from rtshadow.ops.geometry import Box, Picture, cut
+from rtshadow.ops.geometry import Array, Box, Picture, cut
 from rtshadow.runners import Loader
 
 #: In a tile this wide, the far detector finds a face of 40 pixels.
 _SMALLEST_TILE = 600
-#: Each tile shares this much with the next, so a face too small for the next larger tiles is whole in one.
-_OVERLAP = 0.2
+#: Each tile shares this much with the next. A face too small for the next larger tiles then has four fifths
+#: of its width in one, which is enough.
+_OVERLAP = 0.12
 _TILE_RATIO = 3.0
 #: A small, shadowed face scores as low with the far detector as clutter does. Below _SURE, the near one
 #: takes a closer look, at _CLOSER times the mesh's view, and must reach _CONFIRMED.
 _SURE, _CLOSER, _CONFIRMED = 0.8, 2.0, 0.6
 #: The logit that the mesh must give a face of which the detector is not sure. A coffee cup can get 1.
 _CONVINCED = 2.5
+#: A face whose brightest parts stay below this is dim.
+_DIM = 0.45
 
 
 class Look(NamedTuple):
@@ -91,8 +94,20 @@ class Finder:
         return None
 
     def landmarks(self, picture: Picture, view: Box, least_logit: float = 0.0) -> Face | None:
-        landmarks, score = self._mesh(cpu.warp(*cut(picture, view), mesh.SIDE))
+        return self._read(cpu.warp(*cut(picture, view), mesh.SIDE), view, least_logit)
+
+    def _read(self, image: Array, view: Box, least_logit: float) -> Face | None:
+        landmarks, score = self._mesh(image)
         return mesh.read(landmarks, score, view, least_logit)
+
+    def _brightened(self, picture: Picture, view: Box) -> Face | None:
+        """A second try for a dim face, of which the mesh is less sure than of the same face well exposed."""
+        image = cpu.warp(*cut(picture, view), mesh.SIDE)
+        middle = slice(mesh.SIDE // 4, -mesh.SIDE // 4, 4)
+        brightest = float(np.percentile(image[..., middle, middle], 95))
+        if not 0 < brightest < _DIM:
+            return None
+        return self._read((image * (0.85 / brightest)).clip(0, 1), view, _CONVINCED)
 
     def confirm(
         self, picture: Picture, detections: Iterable[Detection], known: Iterable[Box] = ()
@@ -103,6 +118,7 @@ class Finder:
             if _among(view, taken):
                 continue
             face = self.landmarks(picture, view, 0.0 if score >= _SURE else _CONVINCED)
+            face = face or self._brightened(picture, view)
             if face and not any(same_place(face.box, box) for box in taken):
                 faces.append(face)
                 taken.append(face.box)

@@ -86,16 +86,28 @@ def crop(
 @_compiled
 def warp(flat: Array, pitch: int, height: int, width: int, matrix: Array, unit: float, out: Array) -> None:
     (xx, xy, x0), (yx, yy, y0) = matrix
+    side, three = out.shape[2], np.uint64(3)
+    # Fetching a row's four corners is one loop, and blending them another, so that the second vectorises.
+    places, shares = np.empty((4, side), np.uint64), np.empty((2, side), f32)
+    corners = np.empty((3, 4, side), flat.dtype)
     for i in range(out.shape[1]):
-        for j in range(out.shape[2]):
-            left, right, across = _between(xx * (j + 0.5) + xy * (i + 0.5) + x0, width)
-            upper, lower, down = _between(yx * (j + 0.5) + yy * (i + 0.5) + y0, height)
+        for j in range(side):
+            left, right, shares[0, j] = _between(xx * (j + 0.5) + xy * (i + 0.5) + x0, width)
+            upper, lower, shares[1, j] = _between(yx * (j + 0.5) + yy * (i + 0.5) + y0, height)
             upper, lower = upper * np.uint64(pitch), lower * np.uint64(pitch)
-            for c in range(3):
-                a, b = left * np.uint64(3) + np.uint64(c), right * np.uint64(3) + np.uint64(c)
-                above = f32(flat[upper + a]) + across * (f32(flat[upper + b]) - f32(flat[upper + a]))
-                below = f32(flat[lower + a]) + across * (f32(flat[lower + b]) - f32(flat[lower + a]))
-                out[c, i, j] = (above + down * (below - above)) * f32(unit)
+            places[0, j], places[1, j] = upper + left * three, upper + right * three
+            places[2, j], places[3, j] = lower + left * three, lower + right * three
+        for k in range(4):
+            for j in range(side):
+                at = places[k, j]
+                for c in range(3):
+                    corners[c, k, j] = flat[at + np.uint64(c)]
+        for c in range(3):
+            for j in range(side):
+                a, b = f32(corners[c, 0, j]), f32(corners[c, 2, j])
+                above = a + shares[0, j] * (f32(corners[c, 1, j]) - a)
+                below = b + shares[0, j] * (f32(corners[c, 3, j]) - b)
+                out[c, i, j] = (above + shares[1, j] * (below - above)) * f32(unit)
 
 
 @_compiled

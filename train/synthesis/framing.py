@@ -12,7 +12,7 @@ from train.synthesis.pairs import Pairs
 from train.synthesis.sitters import Sitters, luma
 
 
-@dataclass(frozen=True)
+@dataclass
 class Resampling:
     """One matrix for the rows and one for the columns, each B×1×after×before."""
 
