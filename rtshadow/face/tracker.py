@@ -20,8 +20,11 @@ _ALIVE = 0.1
 _AWAY = 2.0
 #: How long a face's place is remembered after it was last seen.
 _REMEMBERED = 8.0
-#: The crop follows at once when the face is this far off, in face sizes, and barely follows jitter.
-_JITTER = 0.05
+#: In face sizes: the crop stays put while the face is off by less than the first, as it is by the mesh's
+#: jitter, and follows at once from the second.
+_JITTER, _MOVED = 0.015, 0.05
+#: The mesh needs this many frames to settle on a new face. A crop that crept after it would flicker.
+_SETTLING = 4
 
 
 class Track:
@@ -44,6 +47,7 @@ class Track:
         self.alive = False
         self._first = face.box
         self._velocity = (0.0, 0.0)
+        self._frames_seen = 0
 
     def update(self, face: Face | None, elapsed: float) -> None:
         if face is None or self.leaving:
@@ -58,16 +62,19 @@ class Track:
         self.face, self.missing = face, 0.0
         self.alive |= not self._first.holds(face.box, _ALIVE)
         self.view = face.view.moved(*self._velocity)
-        self.box = _follow(self.box, face.box.moved(*self._velocity))
+        self._frames_seen += 1
+        ahead = face.box.moved(*self._velocity)
+        self.box = _follow(self.box, ahead) if self._frames_seen > _SETTLING else ahead
 
     def resume(self, face: Face) -> None:
         """Carry on with a face that the detector found again."""
         self.face, self.box, self.view, self.missing = face, face.box, face.view, 0.0
+        self._frames_seen = 0
 
 
 def _follow(box: Box, target: Box) -> Box:
     off = math.dist(box[:3], target[:3]) / target.size
-    share = min(off / _JITTER, 1.0) ** 2
+    share = min(max(off - _JITTER, 0.0) / (_MOVED - _JITTER), 1.0)
     return Box(*(old + share * (new - old) for old, new in zip(box, target, strict=True)))
 
 

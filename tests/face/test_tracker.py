@@ -95,3 +95,13 @@ def test_two_tracks_on_one_face_become_one():
     tracker = Tracker(None)
     play(tracker, 4, lambda time: [USER, face(1000 - 200 * time, 290)] if time < 2 else [USER])
     assert len(treated(tracker)) == 1
+
+
+def test_the_crop_settles_at_once_ignores_jitter_and_follows_a_move():
+    tracker, rng = Tracker(1), np.random.default_rng(0)
+    play(tracker, 0.2, lambda time: [face(600, min(275 + 300 * time, 300))])
+    (track,) = tracker.tracks
+    play(tracker, 2, lambda time: [face(600 + rng.uniform(-1.5, 1.5), 300 + rng.uniform(-2, 2))])
+    assert track.box == USER.box
+    play(tracker, 1, lambda time: [face(600 + 90 * time, 300)])
+    assert abs(track.box.x - 690) < 0.03 * 300
