@@ -57,10 +57,12 @@ def train(settings: Settings, folder: Path, run: Path, save_every: int) -> None:
         records, loss_of = settings.pairs.load(folder, CACHE), recipe.loss(features)
     settings = dataclasses.replace(settings, portraits=len(records), features=features)
 
+    saved = fabric.broadcast(_stopped(run, settings) if first else None)
+    settings = saved.settings if saved else settings
     torch.manual_seed(settings.seed)
     network = settings.network().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser, start = recipe.optimiser(network, settings.rate or recipe.rate, settings.steps), 0
-    if saved := fabric.broadcast(_stopped(run, settings) if first else None):
+    if saved:
         network.load_state_dict(saved.weights)
         optimiser.restore(saved.optimiser)
         start = saved.step
@@ -106,6 +108,10 @@ def _stopped(run: Path, settings: Settings) -> Checkpoint | None:
     if not (run / checkpoint.NAME).exists():
         return None
     saved = Checkpoint.load(run)
+    # A run keeps its network when the recipe's gains a keyword.
+    settings = dataclasses.replace(
+        settings, shape={key: settings.shape.get(key) for key in saved.settings.shape}
+    )
     if changed := [name for name, value in vars(saved.settings).items() if value != getattr(settings, name)]:
         raise InputError(f"{run} holds a run with other {', '.join(changed)}; choose another folder")
     return saved

@@ -12,6 +12,7 @@ import torch
 import rtshadow
 from export.model_folder import export
 from train.checkpoint import Checkpoint
+from train.optimiser import Muon
 from train.paths import ROOT
 from train.recipes import RECIPES
 from train.settings import Settings
@@ -63,16 +64,19 @@ def test_loading_a_checkpoint_runs_no_code(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_checkpoint_from_before_the_papers_recipes_opens_and_exports(tmp_path):
+def test_a_checkpoint_from_before_the_papers_recipes_exports_and_resumes(train, tmp_path):
     shape = {"widths": [16, 32, 64, 96, 128], "down": [1, 1, 1, 1, 1], "up": [2, 2, 1, 1, 1], "head": 3}
-    settings = {"recipe": "live-foreign", "steps": 9, "batch": 2, "seed": 0, "without": [], "shape": shape}
+    settings = {"recipe": "live-foreign", "steps": 4, "batch": 2, "seed": 0, "without": [], "shape": shape}
     settings |= {"size": 128, "margin": 1.6, "portraits": 6}
-    weights = RECIPES["live-foreign"].network(**shape).state_dict()
+    network = RECIPES["live-foreign"].network(**shape).to(memory_format=torch.channels_last)
+    weights, optimiser = network.state_dict(), Muon(network, 0.01, 4).state()
     assert weights["body.facts.weight"].shape == (128, 1, 1, 1)
-    state = {"settings": settings, "step": 9, "weights": weights, "optimiser": [], "figures": {}}
+    state = {"settings": settings, "step": 2, "weights": weights, "optimiser": optimiser, "figures": {}}
     torch.save({"format": 1, **state}, tmp_path / "checkpoint.pt")
     export([tmp_path], tmp_path / "model")
     assert (tmp_path / "model" / "foreign.onnx").exists()
+    resumed = train(tmp_path)
+    assert (resumed.step, resumed.settings.shape) == (4, shape)
 
 
 def test_unusable_files_are_counted_and_the_run_names_its_vgg(train, tmp_path, caplog, vgg, monkeypatch):
