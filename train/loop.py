@@ -52,13 +52,18 @@ def train(settings: Settings, folder: Path, run: Path, save_every: int) -> None:
     share, left_over = divmod(settings.batch, fabric.world_size)
     if left_over:
         raise InputError(f"{fabric.world_size} processes cannot share a batch of {settings.batch} evenly")
-    features = fabric.broadcast(recipe.features() if first else "")
+    saved = fabric.broadcast(_stopped(run, settings) if first else None)
+    features = saved.settings.features if saved else fabric.broadcast(recipe.features() if first else "")
     with fabric.rank_zero_first(local=True):  # one process on each machine fills the caches
         records, loss_of = settings.pairs.load(folder, CACHE), recipe.loss(features)
-    settings = dataclasses.replace(settings, portraits=len(records), features=features)
+    if saved and saved.settings.portraits != len(records):
+        log.warning(
+            "the run began on %d pictures, and goes on with %d", saved.settings.portraits, len(records)
+        )
+    settings = dataclasses.replace(
+        saved.settings if saved else settings, portraits=len(records), features=features
+    )
 
-    saved = fabric.broadcast(_stopped(run, settings) if first else None)
-    settings = saved.settings if saved else settings
     torch.manual_seed(settings.seed)
     network = settings.network().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser, start = recipe.optimiser(network, settings.rate or recipe.rate, settings.steps), 0
@@ -92,8 +97,8 @@ def train(settings: Settings, folder: Path, run: Path, save_every: int) -> None:
             if curves and done % _LOG_EVERY == 0:
                 curves.add_scalar("loss", loss.item(), done)
             if curves and (done % save_every == 0 or done == settings.steps):
-                if not loss.isfinite():
-                    raise InputError(f"the loss is not finite at step {done}; the last checkpoint is kept")
+                if not all(weight.isfinite().all() for weight in network.parameters()):
+                    raise InputError(f"the weights are not finite at step {done}, and were not saved")
                 figures = _validate(network, validation, run / "samples.jpg")
                 Checkpoint(settings, done, network.state_dict(), optimiser.state(), figures).save(run)
                 for name, value in figures.items():
@@ -108,9 +113,10 @@ def _stopped(run: Path, settings: Settings) -> Checkpoint | None:
     if not (run / checkpoint.NAME).exists():
         return None
     saved = Checkpoint.load(run)
-    # A run keeps its network when the recipe's gains a keyword.
+    # A run keeps its VGG, and its network when the recipe's gains a keyword.
+    shape = {key: settings.shape.get(key) for key in saved.settings.shape}
     settings = dataclasses.replace(
-        settings, shape={key: settings.shape.get(key) for key in saved.settings.shape}
+        settings, shape=shape, portraits=saved.settings.portraits, features=saved.settings.features
     )
     if changed := [name for name, value in vars(saved.settings).items() if value != getattr(settings, name)]:
         raise InputError(f"{run} holds a run with other {', '.join(changed)}; choose another folder")

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 from subprocess import CalledProcessError
 
 import torch
@@ -25,7 +26,7 @@ def _weights(name: str) -> str:
     """torchvision's ImageNet weights, as timm publishes them."""
     try:
         return hf_hub_download(f"timm/{name}.tv_in1k", "model.safetensors")
-    except OSError as error:
+    except Exception as error:  # the hub passes on its HTTP library's errors, which share no narrower base
         raise InputError(f"cannot download {name} from Hugging Face: {error}") from error
 
 
@@ -98,5 +99,6 @@ def _lpips_weights() -> bytes:
         except CalledProcessError as error:
             raise InputError("pip could not download the lpips wheel, which holds its weights") from error
         CACHE.mkdir(exist_ok=True)
-        path.write_bytes(weights)
+        (partial := path.with_suffix(f".{os.getpid()}")).write_bytes(weights)
+        partial.replace(path)
     return path.read_bytes()

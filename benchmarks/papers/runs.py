@@ -1,5 +1,6 @@
 """The runs behind docs/papers.md. Each is a `python -m train` command that one CPU core can finish."""
 
+import dataclasses
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ import torch
 from export.model_folder import export
 from rtshadow.models import CARD
 from train import loop
+from train.checkpoint import Checkpoint
 from train.paths import DATA
 from train.settings import Settings
 
@@ -52,10 +54,16 @@ ABLATIONS = [
 ]
 
 
+def _made(settings: Settings, run: Path) -> bool:
+    if not (run / "model" / CARD).exists():
+        return False
+    return dataclasses.replace(Checkpoint.load(run).settings, portraits=0, features="") == settings
+
+
 def make(row: Row, root: Path) -> None:
     """Train and export what is still missing of a row. A run's model is the folder `model` in it."""
     for settings, run in zip(row.runs, row.folders(root), strict=True):
-        if not (run / "model" / CARD).exists():
+        if not _made(settings, run):
             with torch.compiler.set_stance("force_eager"):
                 loop.train(settings, DATA / "faces", run, save_every=500)
             export([run], run / "model")

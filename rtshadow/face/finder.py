@@ -11,7 +11,7 @@ from rtshadow.face.detector import FAR, NEAR, Detection, Detector, Kind
 from rtshadow.face.mesh import Face
 from rtshadow.models import face_model
 from rtshadow.ops import cpu
-from rtshadow.ops.geometry import Array, Box, Picture, cut
+from rtshadow.ops.geometry import Box, Picture, cut
 from rtshadow.runners import Loader
 
 #: In a tile this wide, the far detector finds a face of 40 pixels.
@@ -94,20 +94,14 @@ class Finder:
         return None
 
     def landmarks(self, picture: Picture, view: Box, least_logit: float = 0.0) -> Face | None:
-        return self._read(cpu.warp(*cut(picture, view), mesh.SIDE), view, least_logit)
-
-    def _read(self, image: Array, view: Box, least_logit: float) -> Face | None:
-        landmarks, score = self._mesh(image)
-        return mesh.read(landmarks, score, view, least_logit)
-
-    def _brightened(self, picture: Picture, view: Box) -> Face | None:
-        """A second try for a dim face, of which the mesh is less sure than of the same face well exposed."""
         image = cpu.warp(*cut(picture, view), mesh.SIDE)
-        middle = slice(mesh.SIDE // 4, -mesh.SIDE // 4, 4)
-        brightest = float(np.percentile(image[..., middle, middle], 95))
-        if not 0 < brightest < _DIM:
-            return None
-        return self._read((image * (0.85 / brightest)).clip(0, 1), view, _CONVINCED)
+        landmarks, score = self._mesh(image)
+        if 0 < score.item() <= least_logit:
+            # The mesh is less sure of a dim face than of the same face well exposed.
+            middle = slice(mesh.SIDE // 4, -mesh.SIDE // 4, 4)
+            if 0 < (brightest := float(np.percentile(image[..., middle, middle], 95))) < _DIM:
+                landmarks, score = self._mesh((image * (0.85 / brightest)).clip(0, 1))
+        return mesh.read(landmarks, score, view, least_logit)
 
     def confirm(
         self, picture: Picture, detections: Iterable[Detection], known: Iterable[Box] = ()
@@ -118,7 +112,6 @@ class Finder:
             if _among(view, taken):
                 continue
             face = self.landmarks(picture, view, 0.0 if score >= _SURE else _CONVINCED)
-            face = face or self._brightened(picture, view)
             if face and not any(same_place(face.box, box) for box in taken):
                 faces.append(face)
                 taken.append(face.box)

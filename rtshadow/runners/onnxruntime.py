@@ -1,6 +1,7 @@
 """ONNX models on the CPU."""
 
 import os
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -14,12 +15,13 @@ from rtshadow.ops.geometry import Array
 
 onnxruntime.disable_telemetry_events()
 # At most two of the five networks run at once, so they share their scratch memory. It grows only as asked.
-onnxruntime.create_and_register_allocator(
-    onnxruntime.OrtMemoryInfo(
-        "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
-    ),
-    onnxruntime.OrtArenaCfg({"arena_extend_strategy": 1}),
-)
+with suppress(RuntimeError):  # the program has registered an allocator of its own, which serves as well
+    onnxruntime.create_and_register_allocator(
+        onnxruntime.OrtMemoryInfo(
+            "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
+        ),
+        onnxruntime.OrtArenaCfg({"arena_extend_strategy": 1}),
+    )
 
 
 class OnnxRunner:

@@ -73,9 +73,10 @@ def test_the_knobs_reach_the_facial_gridnet_at_its_input_and_where_its_encoder_e
     network, crop = stirred(Settings.of("psm-facial", width=0.25)), noise(0, 1, 3, 32, 32)
     network.stem[0].weight.data[:, 6:] = 0
     low, high, bright = (
-        network(crop, crop, torch.tensor([k]))[0] for k in ([0.0, 0, 0], [1.0, 1, 0], [0.0, 0, 2])
+        network(crop, crop, torch.tensor([k]))[0] for k in ([0.2, 0, 0], [1.0, 1, 0], [0.2, 0, 2])
     )
     assert not torch.equal(low, high) and torch.equal(low, bright)
+    assert (network(crop, crop, torch.zeros(1, 3))[0] == 1).all()
 
 
 @pytest.mark.parametrize("without", ["", "mask", "coarse", "refine", "mask refine", "mask coarse"])
@@ -84,9 +85,10 @@ def test_each_row_of_the_erasers_ablation_trains_every_weight_that_it_has(withou
     names = "".join(type(module).__name__.lower() for module in network.modules())
     assert all((part in names) != (part in without) for part in ("mask", "coarse", "refine"))
     with torch.autocast("cpu"):
-        scale, offset = network(noise(0, 2, 3, 32, 32), noise(1, 2, 1, 32, 32))
+        scale, offset = network(noise(0, 2, 3, 32, 32))
     (scale + offset).square().sum().backward()
     assert all(weight.grad is not None and weight.grad.isfinite().all() for weight in network.parameters())
+    assert all(weight.grad.any() for name, weight in network.named_parameters() if ".dense." in name)
 
 
 @given(st.integers(0, 999))

@@ -70,5 +70,5 @@ def load_pairs(folder: Path, cache: Path) -> Array:
 
         return prepare
 
-    targets = [(pair.subject, pair.clean.stat().st_size) for pair in pairs.values()]
+    targets = [(pair.subject, store.stamp(pair.clean)) for pair in pairs.values()]
     return store.records("pairs", (_VERSION, targets), folder / "shadow", cache, preparer)

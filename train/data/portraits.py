@@ -1,5 +1,6 @@
 """A folder of portraits as arrays: each face cropped once, with its shape, and cached."""
 
+import os
 import zlib
 from pathlib import Path
 
@@ -71,7 +72,7 @@ class _Preparer:
         rgb: Array = _bytes(image[0].transpose(1, 2, 0)).astype(np.uint8)
         if (frame[2:] - frame[:2]).min() > 0.92 * SIDE:
             # Portraits are mostly upright, and people at a desk are not.
-            degrees = np.random.default_rng(zlib.crc32(path.name.encode())).normal(0, 11)
+            degrees = np.random.default_rng(zlib.crc32(os.fsencode(path.name))).normal(0, 11)
             turn = cv2.getRotationMatrix2D((SIDE / 2 - 0.5, SIDE / 2 - 0.5), degrees, 1)
             rgb = cv2.warpAffine(rgb, turn, (SIDE, SIDE), None, cv2.INTER_LANCZOS4, cv2.BORDER_REPLICATE)
             points[:, :2] = (points[:, :2] - 0.5) @ turn[:, :2].T + turn[:, 2] + 0.5

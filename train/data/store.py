@@ -22,7 +22,7 @@ from rtshadow.ops.geometry import Array
 
 log = logging.getLogger(__name__)
 
-_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"}
+_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".avif", ".heic", ".heif"}
 
 
 def pictures(folder: Path) -> list[Path]:
@@ -30,6 +30,12 @@ def pictures(folder: Path) -> list[Path]:
     if not files:
         raise InputError(f"no pictures in {folder}")
     return files
+
+
+def stamp(path: Path) -> tuple[int, int]:
+    """Changes when the file does."""
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
 
 
 def records(
@@ -41,7 +47,7 @@ def records(
 ) -> Array:
     """One record for each picture under `folder`, but for those of which the preparer returns None."""
     files = pictures(folder)
-    listing = [(str(path.relative_to(folder)), path.stat().st_size) for path in files]
+    listing = [(str(path.relative_to(folder)), *stamp(path)) for path in files]
     stored = cache / f"{name}-{hashlib.sha256(repr((version, listing)).encode()).hexdigest()[:16]}.npy"
     if not stored.exists():
         with ThreadPoolExecutor(cores()) as pool:
@@ -71,4 +77,4 @@ def largest_face(finder: Finder, picture: Array | None) -> Face | None:
 def held_out(path: Path) -> bool:
     """One person in twenty validates. Files named NNN_anything in one folder show the same person."""
     person = re.sub(r"^(\d+)_.*", r"\1", path.stem)
-    return zlib.crc32(f"{path.parent.name}/{person}".encode()) % 20 == 0
+    return zlib.crc32(os.fsencode(f"{path.parent.name}/{person}")) % 20 == 0

@@ -114,12 +114,13 @@ class RefineFaceNet(nn.Module):
         self.irc = nn.ModuleList(
             _Modulated(*sides, narrow) for sides in ((4, width), (width, width), (width, 3))
         )
+        self.irc[-1].mix.bias.data += 1  # type: ignore[union-attr, operator]
 
     def forward(self, image: Tensor, mask: Tensor) -> Tensor:
         x = _joined(image, mask)
         for index, block in enumerate(self.irc):
             x = block(relu(x) if index else x, mask)
-        return image + self.ahswa(image) * (1 + x)
+        return image + self.ahswa(image) * x
 
 
 def _joined(image: Tensor, *more: Tensor) -> Tensor:
@@ -156,8 +157,8 @@ class FaceShadowEraser(nn.Module):
     def forward(self, image: Tensor, initial: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """`initial` is the paper's mask from the ground truth. The product has none."""
         mask = torch.zeros_like(image[:, :1]) if initial is None else initial
-        if self.guide is not None:
-            mask = self.guide(_joined(image, mask))
+        # With no guide, a mask of 0 would leave the dense convolutions unused wherever the truth is unknown.
+        mask = (1 + mask) / 2 if self.guide is None else self.guide(_joined(image, mask))
         result = image
         for stage in self.stages:
             result = stage(result, mask)

@@ -76,4 +76,8 @@ class FacialGridNet(GridNet):
         super().__init__(widths, inputs=6, knobs=2)
 
     def forward(self, image: Tensor, mirror: Tensor, knobs: Tensor) -> tuple[Tensor, Tensor]:
-        return self.maps(torch.cat([image, mirror], 1), knobs[:, :2, None, None])
+        knobs = knobs[:, :2, None, None]
+        scale, offset = self.maps(torch.cat([image, mirror], 1), knobs)
+        # The paper's smallest key is `soften` 0.1. Below it the effect fades, since no knob means no change.
+        active = (10 * knobs.sum(1, keepdim=True)).clamp(max=1)
+        return 1 + active * (scale - 1), active * offset

@@ -68,7 +68,7 @@ class Framing:
         # An error shows more on a dark face than on a bright one.
         level = self._sitters.mean(luma(target)).clamp(min=0.1)
         weight = self._counted * (0.65 + 0.35 * self._sitters.face) * (0.5 / level).sqrt()
-        return Pairs(inputs, source, target, weight, self._upsample)
+        return Pairs(inputs, source, target, weight, self._crop, self._upsample)
 
 
 def _outer(mask: Tensor) -> Tensor:

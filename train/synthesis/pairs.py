@@ -18,7 +18,8 @@ class Pairs(NamedTuple):
     source: Tensor
     target: Tensor
     weight: Tensor
-    #: From the network's maps to the frame.
+    #: From the frame to the network's crop, and from its maps to the frame.
+    crop: Callable[[Tensor], Tensor]
     upsample: Callable[[Tensor], Tensor]
 
 
@@ -28,7 +29,7 @@ def _same(maps: Tensor) -> Tensor:
 
 def of_crops(source: Tensor, target: Tensor, *more: Tensor) -> Pairs:
     """Pairs as the papers train on them: the crop is the frame, and every pixel counts alike."""
-    return Pairs((source, *more), source, target, torch.ones_like(source[:, :1]), _same)
+    return Pairs((source, *more), source, target, torch.ones_like(source[:, :1]), _same, _same)
 
 
 def initial_mask(source: Tensor, target: Tensor) -> Tensor:
@@ -39,5 +40,4 @@ def initial_mask(source: Tensor, target: Tensor) -> Tensor:
 def hinted(pairs: Pairs, draw: Draw) -> Pairs:
     """Half of the pairs get the initial mask, so that one network works with it and without."""
     mask = initial_mask(pairs.source, pairs.target) * draw.chance(0.5)
-    size = pairs.inputs[0].shape[-1]
-    return pairs._replace(inputs=(*pairs.inputs, torch.nn.functional.interpolate(mask, size)))
+    return pairs._replace(inputs=(*pairs.inputs, pairs.crop(mask)))
