@@ -109,7 +109,7 @@ RECIPES = {
             "balanced": True,
         },
         "sun",
-        steps=30_000,
+        steps=36_000,
     ),
     "live-facial": Recipe(
         FacialNet,

@@ -29,7 +29,7 @@ class Row(NamedTuple):
 
 
 def _small(recipe: str, **changes: Any) -> Settings:
-    return Settings.of(recipe, width=0.25, size=32, rate=_RATES[recipe], **changes)
+    return Settings.of(recipe, **{"width": 0.25, "size": 32, "rate": _RATES[recipe]} | changes)
 
 
 def _ablation(recipe: str, *without: str, synthesis: str | None = None) -> Row:
@@ -39,7 +39,7 @@ def _ablation(recipe: str, *without: str, synthesis: str | None = None) -> Row:
 
 
 MAIN = [
-    Row("psm-foreign main", [_small("psm-foreign", batch=8, steps=6000)]),
+    Row("psm-foreign main", [_small("psm-foreign", width=0.5, rate=5e-4, batch=8, steps=6000)]),
     Row("fse main", [_small("fse", batch=8, steps=4000)]),
     Row("psm-facial main", [_small("psm-facial", batch=4, steps=1500)]),
 ]

@@ -59,6 +59,8 @@ class _Lights(NamedTuple):
     #: How far hair and cloth catch the key whichever way the head faces there, and how they glint in it.
     fuzz: Tensor
     glint: Tensor
+    #: How much darker than in the portrait they are. In the sun, black hair is black beside the skin.
+    dye: Tensor
     #: A lamp above or behind the head, which no occluder hides: its direction, and its colour and power.
     rim_toward: Tensor
     rim: Tensor
@@ -127,7 +129,11 @@ class Foreign:
         shade = key * draw.colour(-cooler, 0.05) * bounced if style.colour else key
         radius = draw.log_uniform(0.01, 0.35)
         ambient = draw.log_uniform(0.05, 0.45) * draw.uniform(0.8, 1.4)
-        fibres = draw.uniform(0.3, 1), draw.uniform(0, 0.5)
+        fibres = (
+            draw.uniform(-0.5, 1).clamp(min=0),
+            draw.uniform(0, 0.35),
+            draw.uniform(-0.6, 0.95).clamp(min=0),
+        )
         overhead = light.direction(draw.normal(-torch.pi / 2, 0.8), draw.uniform(1.3, 2.1))
         rim = draw.colour(draw.normal(0, 0.15), 0.03) * draw.uniform(0.3, 3) * draw.chance(0.5) * ~outdoors
         sky = Sky.drawn(draw, shade)
@@ -200,14 +206,14 @@ def _light(
     own = (1 - share / own).clamp(min=0.15)
     # Hair is what is much darker than the skin. Its fibres face every way, so some always catch the key.
     fibres = 1 - (luma(sitters.linear) / luma(sitters.colour) * 2.5 - 0.25).clamp(0, 1)
+    albedo = albedo * (1 - lights.dye * fibres * (1 - 0.7 * sitters.face))
     fuzz = lights.fuzz * (0.4 + 0.6 * fibres) * (1 - sitters.face)
     lit = torch.lerp(light.diffuse(surface, scattered, skin), (2 * scattered + 0.15).clamp(max=0.9), fuzz)
-    glint = lights.glint * fibres * (albedo * sitters.colour).clamp(min=0).sqrt()
-    direct = (albedo + glint) * torch.lerp(own, lit * (1 - share), relit)
+    # The portrait's hair has its glint already, so the shade loses it. Adding one would leave no hair black.
+    dull = albedo / (1 + lights.glint * fibres * (sitters.colour / albedo.clamp(min=1e-3)).sqrt())
+    direct = albedo * torch.lerp(own, lit * (1 - share), relit)
     direct = direct + torch.lerp(shine, (mirrored * sitters.bare() + shine * surface) * (1 - share), relit)
-    base = (
-        shade.on(sitters, albedo) * torch.lerp(1 - own, 0.85 * share, relit) * lights.sky.on(sitters.normals)
-    )
+    base = shade.on(sitters, dull) * torch.lerp(1 - own, 0.85 * share, relit) * lights.sky.on(sitters.normals)
     direct = direct * lights.key
     rim = (albedo + 0.03) * lights.rim * dot(sitters.normals, lights.rim_toward).clamp(min=0)
     return base + rim, direct, meter(sitters, base + direct)
