@@ -109,7 +109,7 @@ RECIPES = {
             "balanced": True,
         },
         "sun",
-        steps=36_000,
+        steps=37_500,
     ),
     "live-facial": Recipe(
         FacialNet,

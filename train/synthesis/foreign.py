@@ -23,7 +23,7 @@ from train.synthesis.studio import Studio
 
 #: A portrait more asymmetric than this is side-lit already, and gets no shading of ours.
 _EVEN = 0.28
-_SHADOW_FREE = 0.18
+_SHADOW_FREE = 0.28
 #: The deepest toe of a camera's tone curve. Under it, dark hair loses far more to a shadow than skin does.
 _DEEPEST_TOE = 0.3
 #: A face with more of its key light hidden has no right answer, and guessing one lightens dark skin.
@@ -123,7 +123,7 @@ class Foreign:
         outdoors = draw.chance(0.65)
         sunset = draw.uniform(0.05, 0.55) * draw.chance(0.3) * outdoors
         warmth = draw.normal(0.0, 0.09) + 0.06 * outdoors + sunset
-        cooler = torch.where(outdoors, draw.normal(0.48, 0.15) + 0.4 * sunset, draw.normal(0, 0.2))
+        cooler = torch.where(outdoors, draw.normal(0.4, 0.17) + 0.4 * sunset, draw.normal(0, 0.2))
         key = draw.colour(warmth, 0.025)
         bounced = torch.tensor([1, 0.97, 1], device=draw.device)[:, None, None]  # off skin and ground
         shade = key * draw.colour(-cooler, 0.05) * bounced if style.colour else key
