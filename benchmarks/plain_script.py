@@ -32,7 +32,8 @@ class PlainScript:
         if landmarks is None:
             return out
         low, high = landmarks.min(0), landmarks.max(0)
-        box = Box(*(low + high) / 2, MARGIN * (high - low).max())
+        x, y = (low + high) / 2
+        box = Box(x, y, MARGIN * (high - low).max())
         x0, y0, x1, y1 = box.rect(frame.shape)
         head = frame[y0:y1, x0:x1]
         crop = cv2.resize(head, (size, size), interpolation=cv2.INTER_AREA).astype(np.float32) / 255

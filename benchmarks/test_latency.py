@@ -120,7 +120,7 @@ def test_process(
     scripts = {"script": (PlainScript("live-foreign", "live-facial"), 5)}
     if case.gridnets:
         scripts["gridnets"] = PlainScript("psm-foreign", "psm-facial"), 1
-    theirs: dict[str, list[float]] = {who: [] for who in ("mediapipe", *scripts, "floor")}
+    theirs: dict[str, list[Any]] = {who: [] for who in ("mediapipe", *scripts, "floor")}
 
     def turns() -> Iterator[tuple[tuple[Array, None, Array | None], dict[str, Any]]]:
         while turn := list(islice(order, _TURN)):

@@ -29,7 +29,8 @@ class Row(NamedTuple):
 
 
 def _small(recipe: str, **changes: Any) -> Settings:
-    return Settings.of(recipe, **{"width": 0.25, "size": 32, "rate": _RATES[recipe]} | changes)
+    usual: dict[str, Any] = {"width": 0.25, "size": 32, "rate": _RATES[recipe]}
+    return Settings.of(recipe, **usual | changes)
 
 
 def _ablation(recipe: str, *without: str, synthesis: str | None = None) -> Row:
