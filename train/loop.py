@@ -1,4 +1,4 @@
-"""The training loop. A step's pairs depend only on the seed and its number, so a run resumes exactly."""
+"""A run of training: its start or resumption, its checkpoints and its reports."""
 
 import dataclasses
 import logging
@@ -7,12 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
-import numpy as np
 import torch
 from lightning_fabric import Fabric
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
-from torch import Tensor, nn
+from torch import nn
 from torch.utils.tensorboard import SummaryWriter
 
 from rtshadow.errors import InputError
@@ -21,25 +20,15 @@ from train.checkpoint import Checkpoint
 from train.paths import CACHE, DATA
 from train.recipes import RECIPES
 from train.settings import Settings
+from train.step import Step
 from train.synthesis.draw import Draw
 from train.synthesis.pairs import Pairs
 from train.synthesis.studio import Studio
 
 log = logging.getLogger(__name__)
 
-_VALIDATION_BATCHES = 24
+_VALIDATION_PAIRS = 384
 _LOG_EVERY = 25
-
-
-class _Scored(nn.Module):
-    """The network and its loss as one module, so that they compile together."""
-
-    def __init__(self, network: nn.Module, loss: nn.Module) -> None:
-        super().__init__()
-        self.network, self.loss = network, loss
-
-    def forward(self, pairs: Pairs) -> Tensor:
-        return self.loss(losses.corrected(pairs, *self.network(*pairs.inputs)), pairs)
 
 
 def train(settings: Settings, folder: Path, run: Path, save_every: int) -> None:
@@ -49,10 +38,11 @@ def train(settings: Settings, folder: Path, run: Path, save_every: int) -> None:
     """
     recipe, fabric = RECIPES[settings.recipe], processes.launch()
     device, first = fabric.device, fabric.is_global_zero
+    saved = fabric.broadcast(_stopped(run, settings) if first else None)
+    settings = saved.settings if saved else settings
     share, left_over = divmod(settings.batch, fabric.world_size)
     if left_over:
         raise InputError(f"{fabric.world_size} processes cannot share a batch of {settings.batch} evenly")
-    saved = fabric.broadcast(_stopped(run, settings) if first else None)
     features = saved.settings.features if saved else fabric.broadcast(recipe.features() if first else "")
     with fabric.rank_zero_first(local=True):  # one process on each machine fills the caches
         records, loss_of = settings.pairs.load(folder, CACHE), recipe.loss(features)
@@ -60,9 +50,7 @@ def train(settings: Settings, folder: Path, run: Path, save_every: int) -> None:
         log.warning(
             "the run began on %d pictures, and goes on with %d", saved.settings.portraits, len(records)
         )
-    settings = dataclasses.replace(
-        saved.settings if saved else settings, portraits=len(records), features=features
-    )
+    settings = dataclasses.replace(settings, portraits=len(records), features=features)
 
     torch.manual_seed(settings.seed)
     network = settings.network().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -80,20 +68,13 @@ def train(settings: Settings, folder: Path, run: Path, save_every: int) -> None:
         )
         for validate in (False, True)
     )
-    batches = min(_VALIDATION_BATCHES, settings.steps) if first else 0
+    batches = min(-(-_VALIDATION_PAIRS // share), settings.steps) if first else 0
     validation = [unseen(Draw(index, share, device)) for index in range(batches)]
-    scored = fabric.setup_module(torch.compile(_Scored(network, loss_of), dynamic=False))  # type: ignore[arg-type]
+    step = Step(fabric, settings, synthesise, loss_of, optimiser)
 
     with _reporting(fabric, run, start) as (progress, curves):
-        for step in progress.track(range(start, settings.steps), description=settings.recipe):
-            seed = np.random.SeedSequence([settings.seed, step, fabric.global_rank]).generate_state(1)[0]
-            draw = Draw(int(seed), share, device)
-            pairs = recipe.privilege(synthesise(draw), draw)
-            with processes.mixed_precision(device):
-                loss = scored(pairs)
-            fabric.backward(loss)
-            optimiser.step(step)
-            done = step + 1
+        for index in progress.track(range(start, settings.steps), description=settings.recipe):
+            loss, done = step(index), index + 1
             if curves and done % _LOG_EVERY == 0:
                 curves.add_scalar("loss", loss.item(), done)
             if curves and (done % save_every == 0 or done == settings.steps):
@@ -112,13 +93,14 @@ def train(settings: Settings, folder: Path, run: Path, save_every: int) -> None:
 def _stopped(run: Path, settings: Settings) -> Checkpoint | None:
     if not (run / checkpoint.NAME).exists():
         return None
-    saved = Checkpoint.load(run)
-    # A run keeps its VGG, and its network when the recipe's gains a keyword.
-    shape = {key: settings.shape.get(key) for key in saved.settings.shape}
-    settings = dataclasses.replace(
-        settings, shape=shape, portraits=saved.settings.portraits, features=saved.settings.features
-    )
-    if changed := [name for name, value in vars(saved.settings).items() if value != getattr(settings, name)]:
+    saved, recipe = Checkpoint.load(run), RECIPES[settings.recipe]
+    # A run keeps what nobody chose: its VGG, and its length, batch and network when the recipe's change.
+    kept = {"portraits", "features"}
+    kept |= {name for name in ("steps", "batch") if getattr(settings, name) == getattr(recipe, name)}
+    wanted = vars(settings) | {"shape": {key: settings.shape.get(key) for key in saved.settings.shape}}
+    if changed := [
+        key for key, value in vars(saved.settings).items() if key not in kept and value != wanted[key]
+    ]:
         raise InputError(f"{run} holds a run with other {', '.join(changed)}; choose another folder")
     return saved
 

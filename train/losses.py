@@ -23,6 +23,7 @@ class LiveLoss(nn.Module):
     def forward(self, result: Tensor, pairs: Pairs) -> Tensor:
         # Where the target is white, a result beyond white is clipped to the same.
         error = (torch.where(pairs.target > 0.995, result.clamp(max=1), result) - pairs.target) * pairs.weight
+        error = error + pairs.caution * error.clamp(min=0)
         chroma = (error - luma(error)).abs().mean()
         gradients = error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()
         rms = (error.square().mean((1, 2, 3)) + 1e-6).sqrt().mean()

@@ -111,6 +111,20 @@ RECIPES = {
         "sun",
         steps=37_500,
     ),
+    "studio-foreign": Recipe(
+        ForeignNet,
+        {
+            "widths": [32, 48, 80, 112, 144, 160],
+            "down": [1, 1, 2, 2, 1, 1],
+            "up": [2, 2, 2, 2, 1, 1],
+            "head": 3,
+            "balanced": True,
+        },
+        "sun",
+        steps=30_000,
+        batch=48,
+        size=256,
+    ),
     "live-facial": Recipe(
         FacialNet,
         {"widths": [16, 32, 48, 64, 96], "down": [0, 1, 1, 1, 1], "up": [1, 1, 1, 1, 1], "head": 1},

@@ -75,8 +75,8 @@ def test_a_checkpoint_from_before_the_papers_recipes_exports_and_resumes(train, 
     torch.save({"format": 1, **state}, tmp_path / "checkpoint.pt")
     export([tmp_path], tmp_path / "model")
     assert (tmp_path / "model" / "foreign.onnx").exists()
-    resumed = train(tmp_path)
-    assert (resumed.step, resumed.settings.shape) == (4, shape)
+    resumed = train(tmp_path, steps=None, batch=None)
+    assert (resumed.step, resumed.settings.batch, resumed.settings.shape) == (4, 2, shape)
 
 
 def test_unusable_files_are_counted_and_the_run_names_its_vgg(train, tmp_path, caplog, vgg, monkeypatch):
@@ -113,19 +113,20 @@ def test_a_wrong_choice_names_its_cause(recipe, changes, cause):
 WATCHED = """
 import os, runpy, signal, sys, torch
 from pathlib import Path
-from train import loop, optimiser
+from train import loop, step
 from train.synthesis.studio import Studio
 loop.CACHE, notes, kill = Path(sys.argv.pop()), Path(sys.argv.pop()), sys.argv.pop() == "kill"
 Studio.count = lambda self, count: 8
-step, forward, seen = optimiser.Optimiser.step, loop._Scored.forward, []
-loop._Scored.forward = lambda self, pairs: seen.append(pairs.source) or forward(self, pairs)
+take, forward, seen = step.Step.__call__, step._Scored.forward, []
+step._Scored.forward = lambda self, pairs: seen.append(pairs.source) or forward(self, pairs)
 def watched(self, index):
-    step(self, index)
+    loss = take(self, index)
     if index == 2:
-        torch.save([seen[-1], list(self._network.parameters())], notes / os.environ["RANK"])
+        torch.save([seen[-1], list(self._optimiser.network.parameters())], notes / os.environ["RANK"])
         if kill:
             os.kill(os.getpid(), signal.SIGKILL)
-optimiser.Optimiser.step = watched
+    return loss
+step.Step.__call__ = watched
 runpy.run_module("train", run_name="__main__")
 """
 

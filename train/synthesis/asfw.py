@@ -40,7 +40,7 @@ class Asfw:
         crops = studio.people.pick(draw, studio)
         target, person = crops.layers.split(3, 1)
         grid = crops.places * (2 / occluders.EXTENT)
-        cast = grid_sample(draw.pick(self._occluders), grid, "bilinear", "border", False)
+        cast = grid_sample(draw.pick(self._occluders).float(), grid, "bilinear", "border", False)
         with_cast = draw.chance(0.75) & style.occluders
         with_strokes = (draw.chance(0.3) | ~with_cast) & style.aligned
         inside = torch.maximum(cast.where(with_cast, -1), _strokes(draw, crops).where(with_strokes, -1))
@@ -59,7 +59,10 @@ class Asfw:
 
 def _strokes(draw: Draw, crops: Crops) -> Tensor:
     """How far each pixel lies inside the strokes on one side of the face, in face sizes."""
-    left, right = (crops.landmarks[:, torch.tensor(side)] for side in _STROKES.values())
+    left, right = (
+        torch.stack([crops.landmarks[:, end] for stroke in side for end in stroke], 1).unflatten(1, (-1, 2))
+        for side in _STROKES.values()
+    )
     start, end = torch.where(draw.chance(0.5), left, right)[:, :, None, None].unbind(-2)
     along, offset = end - start, crops.places[:, None] - start
     share = ((offset * along).sum(-1, keepdim=True) / along.square().sum(-1, keepdim=True)).clamp(0, 1)

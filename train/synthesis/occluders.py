@@ -83,6 +83,23 @@ def _bars(rng: Generator) -> Array:
     return mask
 
 
+def _twigs(rng: Generator) -> Array:
+    """Branches that fork and thin out, some with leaves."""
+    mask, leaf = _blank(), rng.uniform(0.03, 0.1) * rng.integers(2)
+
+    def grow(root: Array, angle: float, width: float, forks: int) -> None:
+        tip = root + rng.uniform(0.15, 0.5) * _toward(angle)
+        _rod(mask, root, tip, width)
+        if not forks:
+            _oval(mask, tip, leaf * np.array([1, 0.5]), angle)
+        for _ in range(rng.integers(1, 3) if forks else 0):
+            grow(tip, angle + rng.normal(0, 0.45), width * rng.uniform(0.65, 0.95), forks - 1)
+
+    angle = rng.uniform(0, 2 * np.pi)
+    grow(rng.normal(0, 0.2, 2) - 0.9 * _toward(angle), angle, rng.uniform(0.03, 0.1), 4)
+    return mask
+
+
 def _blinds(rng: Generator) -> Array:
     mask, period, duty = _blank(), rng.uniform(0.12, 0.55), rng.uniform(0.25, 0.75)
     angle = rng.choice([0, 0, np.pi / 2]) + rng.normal(0, 0.35)
@@ -126,7 +143,7 @@ def _hair(rng: Generator) -> Array:
 
 #: Draws one occluder, white on black.
 Kind = Callable[[Generator], Array]
-EVERYDAY: list[Kind] = [_brim, _brim, _slab, _slab, _hand, _hand, _hand, _bars, _blinds, _leaves]
+EVERYDAY: list[Kind] = [_brim, _brim, _slab, _slab, _hand, _hand, _hand, _bars, _twigs, _blinds, _leaves]
 #: What a person has with them.
 WORN: list[Kind] = [_hair, _brim, _hand]
 
@@ -145,15 +162,15 @@ def published(outlines: list[Array]) -> list[Kind]:
 
 
 def bank(kinds: list[Kind], count: int, validate: bool) -> Array:
-    """`count` fields, N×1×128×128."""
+    """`count` fields, N×1×S×S, float16."""
     rng = np.random.default_rng(int(validate))
     face = _blank()
     _oval(face, np.zeros(2), np.array([0.4, 0.5]), 0)
     fields: list[Array] = []
     while len(fields) < count:
         mask = (kinds[rng.integers(len(kinds))](rng) > 127).astype(np.uint8)
-        if 0.04 < mask[face > 0].mean() < 0.9:
+        if 0.03 < mask[face > 0].mean() < 0.9:
             inside, outside = (cv2.distanceTransform(m, cv2.DIST_L2, 5) for m in (mask, 1 - mask))
-            field = cv2.GaussianBlur(inside - outside - mask + 0.5, (0, 0), 1.0)
-            fields.append(cv2.resize(field, (128, 128), None, 0, 0, cv2.INTER_AREA) / _UNIT)
+            field = cv2.GaussianBlur(inside - outside - mask + 0.5, (0, 0), 0.8)
+            fields.append((field / _UNIT).astype(np.float16))
     return np.stack(fields)[:, None]

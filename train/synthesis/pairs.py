@@ -21,6 +21,8 @@ class Pairs(NamedTuple):
     #: From the frame to the network's crop, and from its maps to the frame.
     crop: Callable[[Tensor], Tensor]
     upsample: Callable[[Tensor], Tensor]
+    #: How much more an error counts where the result is too light.
+    caution: Tensor | float = 0.0
 
 
 def _same(maps: Tensor) -> Tensor:
