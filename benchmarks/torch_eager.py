@@ -80,8 +80,9 @@ class _Operations:
 
     def steady(self, memory: Tensor, change: Tensor, image: Tensor, rate: float) -> None:
         now, before = image.mean(1, keepdim=True), memory[:, 6:]
-        moved = functional.pad((now - before) / (now + before + 0.3), (1, 1, 1, 1), "replicate")
-        share = (functional.avg_pool2d(moved, 3, 1).abs() - reference.STILL) / (
+        own = (now - before) / (now + before + 0.3)
+        around = functional.avg_pool2d(functional.pad(own, (1, 1, 1, 1), "replicate"), 3, 1)
+        share = (torch.maximum(around.abs(), own.abs() / 3) - reference.STILL) / (
             reference.MOVED - reference.STILL
         )
         memory.lerp_(torch.cat([change, now], 1), rate + (1 - rate) * share.clamp(0, 1))

@@ -10,13 +10,15 @@ extern "C" __global__ void steady_follow(float* const* memory, const float* imag
                                          float* follow) {
     const float* before = *memory + 6 * side * side;
     EACH(i, side * side) {
-        float moved = 0.f;
+        float sum = 0.f, own = 0.f;
         for (int k = 0; k < 9; ++k) {
             const int j = within(i / side + k / 3 - 1, side) * side + within(i % side + k % 3 - 1, side);
             const float now = brightness(image, j, side);
-            moved += (now - before[j]) / (now + before[j] + 0.3f);
+            const float moved = (now - before[j]) / (now + before[j] + 0.3f);
+            sum += moved;
+            if (k == 4) own = moved;
         }
-        const float share = (fabsf(moved / 9) - (float)STILL) / (float)(MOVED - STILL);
+        const float share = (fmaxf(fabsf(sum / 9), fabsf(own / 3)) - (float)STILL) / (float)(MOVED - STILL);
         follow[i] = *rate + (1 - *rate) * clamped(share, 0.f, 1.f);
     }
 }

@@ -116,10 +116,10 @@ def test_nothing_is_painted_on_what_takes_a_lost_faces_place(shadowed, others):
     with rtshadow.Enhancer(brighten=1) as enhancer:
         # Only after the second frame is the face known to be gone.
         outs = [
-            enhancer.process(np.hstack([one] + [shadowed] * others)) for one in (shadowed, wall, wall // 2)
+            enhancer.process(np.hstack([one] + [shadowed] * others)) for one in (shadowed, wall, 255 - wall)
         ]
         assert len(enhancer.last_faces) == others
-    assert np.array_equal(outs[-1][:, :512], wall // 2)
+    assert np.array_equal(outs[-1][:, :512], 255 - wall)
 
 
 def test_timestamps_that_jump_or_repeat_and_a_new_size_are_borne(shadowed):

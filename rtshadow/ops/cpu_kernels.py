@@ -221,7 +221,8 @@ def steady(memory: Array, change: Array, image: Array, rate: np.float32) -> None
         summed[0], summed[side + 1] = summed[1], summed[side]
         for j in range(side):
             mean = abs(summed[j] + summed[j + 1] + summed[j + 2]) * f32(1 / 9)
-            share = min(max((mean - f32(STILL)) * f32(1 / (MOVED - STILL)), f32(0)), f32(1))
+            most = max(mean, abs(here[j]) * f32(1 / 3))
+            share = min(max((most - f32(STILL)) * f32(1 / (MOVED - STILL)), f32(0)), f32(1))
             follow[j] = rate + (f32(1) - rate) * share
         for c in range(7):
             kept, new = memory[c, i], change[c, i] if c < 6 else brightness[i]

@@ -114,9 +114,11 @@ def steady(memory: Array, change: Array, image: Array, rate: float) -> None:
     stands still takes out flicker without a lag behind a moving shadow.
     """
     brightness = image[0].mean(0)
-    moved = np.pad((brightness - memory[6]) / (brightness + memory[6] + 0.3), 1, mode="edge")
-    moved = np.lib.stride_tricks.sliding_window_view(moved, (3, 3)).mean((2, 3))
-    follow = rate + (1 - rate) * np.clip((np.abs(moved) - STILL) / (MOVED - STILL), 0, 1)
+    own = (brightness - memory[6]) / (brightness + memory[6] + 0.3)
+    around = np.lib.stride_tricks.sliding_window_view(np.pad(own, 1, mode="edge"), (3, 3)).mean((2, 3))
+    # Opposite changes cancel in the mean of nine. A third of the pixel's own holds no more noise than that.
+    moved = np.maximum(np.abs(around), np.abs(own) / 3)
+    follow = rate + (1 - rate) * np.clip((moved - STILL) / (MOVED - STILL), 0, 1)
     memory += follow * (np.concatenate([change, brightness[None]]) - memory)
 
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import interpolate, pixel_shuffle, relu
+from torch.nn.functional import interpolate, relu
 
 from train.networks import zeroed
 
@@ -88,6 +88,13 @@ class UNet(nn.Module):
         return self.head(x).float(), whole
 
 
+def _shuffled(maps: Tensor) -> Tensor:
+    """`pixel_shuffle` by 2. ONNX Runtime moves one axis at a time thrice as fast as it moves all at once."""
+    _, channels, height, width = (int(length) for length in maps.shape)
+    rows = maps.reshape(-1, 2, height * width).transpose(1, 2).reshape(-1, 2, height, 2 * width)
+    return rows.transpose(1, 2).reshape(-1, channels // 4, 2 * height, 2 * width)
+
+
 def _middle(image: Tensor) -> Tensor:
     side = image.shape[-1]
     middle = slice(side * 5 // 16, side * 11 // 16)
@@ -127,7 +134,7 @@ class ForeignNet(nn.Module):
         level = _level(image) * _lit_colour(image) if self._balanced else _level(image)
         # In logarithms relative to the face, a shadow is the same step at any exposure and on any skin.
         maps, whole = self.body((image * (1 / level) + 0.1).log(), level.log())
-        lift, flatten = pixel_shuffle(maps, 2).split([3, 1], 1)
+        lift, flatten = _shuffled(maps).split([3, 1], 1)
         # The missing key has one colour all over the face.
         gain = (lift * (1 + 0.3 * self.tint_head(whole).float())).clamp(max=3.0).exp()
         scale = gain * torch.sigmoid(4 - 4 * flatten)
@@ -159,4 +166,4 @@ class FacialNet(nn.Module):
         gain = power.sqrt()
         active = 1 - 1 / (1 + 10 * knobs.sum(1, keepdim=True))
         offset = (gain - 1) * (0.1 * level) + offset * (0.2 * active * level)
-        return pixel_shuffle(gain, 2), pixel_shuffle(offset, 2)
+        return _shuffled(gain), _shuffled(offset)
