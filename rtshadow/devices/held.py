@@ -8,7 +8,7 @@ import numpy as np
 from rtshadow.ops.geometry import Array
 
 #: The most frames that maps serve after their own.
-_LONGEST = 2
+_LONGEST = 5
 #: The most that the crop may have changed, weighted by what the maps do there. Old maps are then off by
 #: under one 8-bit step, as a root mean square.
 _TOLERANCE = 0.06 / 255
@@ -20,10 +20,11 @@ class _Run(NamedTuple):
     green: Array
     knobs: Array
     maps: list[Array]
+    weight: Array
 
     def fits(self, green: Array, knobs: Array) -> bool:
-        weight = np.abs(self.maps[0][0, 1] - 1) + _IDLE
-        return np.array_equal(knobs, self.knobs) and (np.abs(green - self.green) * weight).mean() < _TOLERANCE
+        change = np.abs(green - self.green) * self.weight
+        return np.array_equal(knobs, self.knobs) and change.mean() < _TOLERANCE
 
 
 class Held:
@@ -36,5 +37,6 @@ class Held:
     def __call__(self, image: Array, knobs: Array, run: Callable[[], list[Array]]) -> list[Array]:
         self._age += 1
         if self._last is None or self._age > _LONGEST or not self._last.fits(image[0, 1], knobs):
-            self._last, self._age = _Run(image[0, 1], knobs, run()), 0
+            maps = run()
+            self._last, self._age = _Run(image[0, 1], knobs, maps, np.abs(maps[0][0, 1] - 1) + _IDLE), 0
         return self._last.maps
