@@ -1,7 +1,8 @@
 """The sRGB view of a curve and a matrix in one pass, since whole pictures are searched for faces."""
 
-import numba
 import numpy as np
+
+from rtshadow.compiled import compiled
 
 #: Entries of an output table from black to white.
 STEPS = 8192
@@ -15,7 +16,7 @@ def view(codes: np.ndarray, light: np.ndarray, matrix: np.ndarray, shown: np.nda
     return out
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled
 def _view(
     codes: np.ndarray, light: np.ndarray, matrix: np.ndarray, shown: np.ndarray, out: np.ndarray
 ) -> None:

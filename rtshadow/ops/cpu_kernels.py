@@ -5,14 +5,11 @@ memory and vectorise. Rows are sliced before a loop for the same reason: the ind
 """
 
 import math
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
 
-import numba
 import numpy as np
 from numpy import float32 as f32
 
+from rtshadow.compiled import compiled
 from rtshadow.ops.geometry import Array
 from rtshadow.ops.reference import LEAST_SIGMA, MOVED, OWN_WEIGHT, STILL
 
@@ -20,14 +17,7 @@ from rtshadow.ops.reference import LEAST_SIGMA, MOVED, OWN_WEIGHT, STILL
 _REACH = 38.0
 
 
-def _compiled(function: Callable[..., Any]) -> Any:
-    compiled = numba.njit(function, nogil=True, fastmath=True, error_model="numpy")
-    with suppress(RuntimeError):  # no folder is writable, as in some containers
-        compiled.enable_caching()
-    return compiled
-
-
-@_compiled
+@compiled
 def _between(position: float, length: int) -> tuple[np.uint64, np.uint64, np.float32]:
     """The two pixels around a position, and the second one's share."""
     position = min(max(position - 0.5, 0.0), length - 1.0)
@@ -35,7 +25,7 @@ def _between(position: float, length: int) -> tuple[np.uint64, np.uint64, np.flo
     return np.uint64(first), np.uint64(min(first + 1, length - 1)), f32(position - first)
 
 
-@_compiled
+@compiled
 def _footprints(start: float, step: float, side: int, length: int) -> tuple[Array, Array]:
     """For each crop pixel along an axis: the frame pixels under it, and their weights."""
     span = max(step, 1.0)
@@ -50,7 +40,7 @@ def _footprints(start: float, step: float, side: int, length: int) -> tuple[Arra
     return places, weights
 
 
-@_compiled
+@compiled
 def crop(
     flat: Array,
     pitch: int,
@@ -83,7 +73,7 @@ def crop(
             out[0, i, j], out[1, i, j], out[2, i, j] = red, green, blue
 
 
-@_compiled
+@compiled
 def warp(flat: Array, pitch: int, height: int, width: int, matrix: Array, unit: float, out: Array) -> None:
     (xx, xy, x0), (yx, yy, y0) = matrix
     side, three = out.shape[2], np.uint64(3)
@@ -110,14 +100,14 @@ def warp(flat: Array, pitch: int, height: int, width: int, matrix: Array, unit: 
                 out[c, i, j] = (above + shares[1, j] * (below - above)) * f32(unit)
 
 
-@_compiled
+@compiled
 def correct(image: Array, scale: Array, offset: Array, strength: np.float32, out: Array) -> None:
     for k in range(out.size):
         value = image[k] + strength * (image[k] * (scale[k] - f32(1)) + offset[k])
         out[k] = min(max(value, f32(0)), f32(1))
 
 
-@_compiled
+@compiled
 def join(
     scale1: Array, offset1: Array, strength: np.float32, scale2: Array, offset2: Array, out: Array
 ) -> None:
@@ -126,7 +116,7 @@ def join(
         out[1, k] = scale2[k] * strength * offset1[k] + offset2[k]
 
 
-@_compiled
+@compiled
 def _sigmas(x: Array, y: Array) -> Array:
     """Equation 7: every vertex keeps its four smallest distances in order as the others go by."""
     first, second = np.full(x.size, 1e30, f32), np.full(x.size, 1e30, f32)
@@ -142,7 +132,7 @@ def _sigmas(x: Array, y: Array) -> Array:
     return np.maximum(fourth, f32(LEAST_SIGMA))
 
 
-@_compiled
+@compiled
 def _bell(centre: float, sigma: float, out: Array) -> tuple[int, int]:
     """Fill `out` with exp(−d²/σ) where that counts, and return that range."""
     reach = math.sqrt(_REACH * sigma)
@@ -158,7 +148,7 @@ def _bell(centre: float, sigma: float, out: Array) -> tuple[int, int]:
     return start, stop
 
 
-@_compiled
+@compiled
 def mirror_field(x: Array, y: Array, partners: Array, out: Array) -> None:
     """Equations 5 to 8. A Gaussian is a product of a row and a column, so each vertex adds a small patch."""
     side = out.shape[1]
@@ -191,7 +181,7 @@ def mirror_field(x: Array, y: Array, partners: Array, out: Array) -> None:
                 out[axis, i, j] /= total[i, j]
 
 
-@_compiled
+@compiled
 def remap(image: Array, field: Array, out: Array) -> None:
     side = out.shape[1]
     for i in range(side):
@@ -204,7 +194,7 @@ def remap(image: Array, field: Array, out: Array) -> None:
                 out[c, i, j] = above + down * (below - above)
 
 
-@_compiled
+@compiled
 def steady(memory: Array, change: Array, image: Array, rate: np.float32) -> None:
     side = image.shape[1]
     brightness, moved = np.empty((side, side), f32), np.empty((side, side), f32)
@@ -229,7 +219,7 @@ def steady(memory: Array, change: Array, image: Array, rate: np.float32) -> None
                 kept[j] += follow[j] * (new[j] - kept[j])
 
 
-@_compiled
+@compiled
 def _widen(change: Array, row: np.uint64, lefts: Array, shares: Array, top: float, out: Array) -> None:
     """One row of the maps, laid out as a row of the frame is: A in out[0], B in out[1]."""
     side = change.shape[2]
@@ -245,7 +235,7 @@ def _widen(change: Array, row: np.uint64, lefts: Array, shares: Array, top: floa
             out[1, 3 * x + c] = texels[j, c + 3] + share * (texels[j + 1, c + 3] - texels[j, c + 3])
 
 
-@_compiled
+@compiled
 def composite(
     flat: Array,
     pitch: int,
