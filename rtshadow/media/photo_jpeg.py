@@ -9,12 +9,13 @@ import struct
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import imagecodecs
 from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile, get_sampling
 from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
-from rtshadow.media.photo import Page, Photo, check_total, make_page
+from rtshadow.media.photo import Page, Photo, check_total, make_page, samples
 from rtshadow.media.photo_pillow import encode, metadata, open_image, read_page, tags, to_image
 from rtshadow.media.photo_thumbnails import EXIF_HEADER, clean_exif, clean_photoshop, clean_xmp
 
@@ -84,15 +85,15 @@ def write(photo: Photo, quality: int | None) -> bytes:
             if value and len(value) > room:
                 photo.notices.append(f"the {name} data is left out: it is too long for JPEG")
                 del options[name.lower()]
-        return encode([to_image(first)], "JPEG", **options)
-    image = to_image(first)
+        return encode([_to_image(first)], "JPEG", **options)
+    image = _to_image(first)
     file = bytearray(_encode(image, first.native, quality))
     places = {0: (0, len(file))}
     for part in photo.native:
         data = part.data
         if part.page is not None:
             page = photo.pages[part.page]
-            data = _encode(to_image(page), page.native, quality)
+            data = _encode(_to_image(page), page.native, quality)
         elif part.preview:
             data = _encode(image.resize(part.preview.size, reducing_gap=3), part.preview, None)
         if part.entry is not None:
@@ -120,6 +121,14 @@ def _read_page(image: JpegImageFile, data: bytes) -> Page:
         page = make_page(imagecodecs.jpeg8_decode(data), **metadata(image))
     page.native = _stream(image, data)
     return page
+
+
+def _to_image(page: Page) -> Image.Image:
+    if page.pixels.shape[2] != 3:
+        return to_image(page)
+    # Pillow encodes four bytes a pixel where they lie. Its own copy of three takes as long as encoding.
+    height, width = page.pixels.shape[:2]
+    return Image.frombuffer("RGBX", (width, height), cv2.cvtColor(samples(page, 8), cv2.COLOR_RGB2RGBA))
 
 
 def _stream(image: JpegImageFile, data: bytes) -> _Stream:
