@@ -1,6 +1,7 @@
 """MediaPipe's two BlazeFace detectors."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,9 @@ NEAR = Kind("detector_near", 128, ((16, 2), (8, 6)), 0.5)
 #: For faces down to a sixteenth of the picture.
 FAR = Kind("detector_far", 192, ((48, 1),), 0.3)
 
+#: The fewest pixels of a reduced copy to one of the detector's.
+_LEAST_STEP = 1.5
+
 
 class Detection(NamedTuple):
     #: Where the mesh should look.
@@ -43,10 +47,13 @@ class Detector:
             ]
         )
 
-    def __call__(self, picture: Picture, area: Box, lift: bool = False) -> list[Detection]:
-        """The faces in an upright `area` of the picture, best first. `lift` brightens its dark parts."""
+    def __call__(self, pyramid: Sequence[Picture], area: Box, lift: bool = False) -> list[Detection]:
+        """The faces in an upright `area` of a picture, best first. `lift` brightens its dark parts.
+
+        `pyramid` holds the picture, and then any number of copies, each half as large as the one before.
+        """
         side = self._kind.side
-        image = self._crop(picture, area)
+        image = self._crop(pyramid, area)
         boxes, logits = self._run((np.sqrt(image) if lift else image) * 2 - 1)
         least = self._kind.least_score
         (found,) = np.nonzero(logits.ravel() >= math.log(least / (1 - least)))
@@ -56,10 +63,16 @@ class Detector:
         rows[:, [0, 2, 3]] += (self._anchors[found, None] - 0.5) * area.size + (area.x, area.y)
         return _merge(rows, scores)
 
-    def _crop(self, picture: Picture, area: Box) -> Array:
+    def _crop(self, pyramid: Sequence[Picture], area: Box) -> Array:
         """The area, black outside the picture."""
-        side, (height, width) = self._kind.side, picture.shape[:2]
-        if area.size >= max(height, width):
+        side = self._kind.side
+        level = sum(area.size / side >= _LEAST_STEP * 2**level for level in range(1, len(pyramid)))
+        picture, area = pyramid[level], Box(*(value / 2**level for value in area[:3]))
+        height, width = picture.shape[:2]
+        if level:
+            # The copy is averaged already. Averaging again would blur the smallest faces away.
+            image = cpu.warp(*cut(picture, area), side)
+        elif area.size >= max(height, width):
             # Two samples for each of the detector's pixels are enough, and spare reading the rest.
             skip = max(int(area.size / side / 2), 1)
             x, y = ((centre - 0.5) / skip + 0.5 for centre in (area.x, area.y))

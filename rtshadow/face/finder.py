@@ -2,8 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, groupby
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 
 from rtshadow.face import mesh
@@ -11,7 +14,7 @@ from rtshadow.face.detector import FAR, NEAR, Detection, Detector, Kind
 from rtshadow.face.mesh import Face
 from rtshadow.models import face_model
 from rtshadow.ops import cpu
-from rtshadow.ops.geometry import Box, Picture, cut
+from rtshadow.ops.geometry import Array, Box, Picture, cut
 from rtshadow.runners import Loader
 
 #: In a tile this wide, the far detector finds a face of 40 pixels.
@@ -27,6 +30,11 @@ _SURE, _CLOSER, _CONFIRMED = 0.8, 2.0, 0.6
 _CONVINCED = 2.5
 #: A face whose brightest parts stay below this is dim.
 _DIM = 0.45
+#: Rows of a half-sized copy that are made at a time.
+_STRIP = 64
+
+#: `map`, or a thread pool's.
+Each = Callable[..., Iterable[Any]]
 
 
 class Look(NamedTuple):
@@ -70,6 +78,20 @@ def still_looks(shape: tuple[int, ...]) -> list[Look]:
     return looks
 
 
+def _halved(picture: Picture, each: Each) -> Array:
+    """Made in strips, since a picture may convert whatever is sliced from it."""
+    height, width = (length // 2 for length in picture.shape[:2])
+    half = np.empty((height, width, 3), picture[:1, :1].dtype)
+
+    def fill(top: int) -> None:
+        rows = half[top : top + _STRIP]
+        source = picture[2 * top : 2 * (top + len(rows)), : 2 * width]
+        cv2.resize(source, (width, len(rows)), rows, interpolation=cv2.INTER_AREA)
+
+    list(each(fill, range(0, height, _STRIP)))
+    return half
+
+
 class Finder:
     """Runs the detectors and the mesh on the host's pixels."""
 
@@ -79,18 +101,20 @@ class Finder:
 
     def detect(self, picture: Picture, look: Look, known: Sequence[Box] = ()) -> list[Detection]:
         """What one look finds, other than the `known` faces."""
-        detections = self._detectors[look.kind](picture, look.area, look.lift)
+        return self._detect([picture], look, known)
+
+    def _detect(self, pyramid: list[Picture], look: Look, known: Sequence[Box]) -> list[Detection]:
+        detections = self._detectors[look.kind](pyramid, look.area, look.lift)
         detections = [one for one in detections if not _among(one.view, known)]
         if look.kind is NEAR:
             return detections
-        checked = (one if one.score >= _SURE else self._closer(picture, one.view) for one in detections)
+        checked = (one if one.score >= _SURE else self._closer(pyramid, one.view) for one in detections)
         return [one for one in checked if one]
 
-    def _closer(self, picture: Picture, view: Box) -> Detection | None:
-        for lift in (False, True):
-            for one in self._detectors[NEAR](picture, Box(view.x, view.y, view.size * _CLOSER), lift):
-                if one.score >= _CONFIRMED and one.view.holds(view, 0.35):
-                    return one
+    def _closer(self, pyramid: list[Picture], view: Box) -> Detection | None:
+        for one in self._detectors[NEAR](pyramid, Box(view.x, view.y, view.size * _CLOSER), lift=True):
+            if one.score >= _CONFIRMED and one.view.holds(view, 0.35):
+                return one
         return None
 
     def landmarks(self, picture: Picture, view: Box, least_logit: float = 0.0) -> Face | None:
@@ -117,12 +141,18 @@ class Finder:
                 taken.append(face.box)
         return sorted(faces, key=lambda face: -face.box.size)
 
-    def find(
-        self, picture: Picture, looks: list[Look], each: Callable[..., Iterable[Any]] = map
-    ) -> list[Face]:
-        """The faces that `looks` find, largest first. `each` can be a thread pool's `map`."""
-        found = each(lambda look: self.detect(picture, look), looks)
-        return self.confirm(picture, (detection for detections in found for detection in detections))
+    def find(self, picture: Picture, looks: list[Look], each: Each = map) -> list[Face]:
+        """The faces that `looks` find, largest first."""
+        pyramid = [picture]
+        while max(pyramid[-1].shape[:2]) > _SMALLEST_TILE and min(pyramid[-1].shape[:2]) > 1:
+            pyramid.append(_halved(pyramid[-1], each))
+        faces: list[Face] = []
+        # Large looks go first, so that the parts of a large face get no closer look in the small ones.
+        for _, alike in groupby(sorted(looks, key=lambda look: -look.area.size), lambda look: look.area.size):
+            known = [face.box for face in faces]
+            found = each(partial(self._detect, pyramid, known=known), alike)
+            faces += self.confirm(picture, chain.from_iterable(found), known)
+        return sorted(faces, key=lambda face: -face.box.size)
 
 
 def _among(view: Box, faces: Iterable[Box]) -> bool:
