@@ -91,6 +91,8 @@ class ClipSource:
                         yield (step if period / 8 < step <= max(_JUMP, period) else period), frame
                 if not loop:
                     return
+                # A closed file keeps its decoder's threads and frames, which the next round can use.
+                del self._video
         except InputError as error:
             raise InputError(f"{self._path}: {error}") from error
 
