@@ -24,7 +24,7 @@ class _Cache(FunctionCache):
 
 def compiled(function: Callable[..., Any]) -> Any:
     """The function, running without the GIL and with no checks of bounds or of division."""
-    loop = numba.njit(function, nogil=True, fastmath=True, error_model="numpy")
+    loop: Any = numba.njit(function, nogil=True, fastmath=True, error_model="numpy")
     with suppress(RuntimeError):  # no folder is writable, as in some containers
         loop._cache = _Cache(function)
     return loop
