@@ -1,9 +1,10 @@
 """MediaPipe's two BlazeFace detectors."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 
 from rtshadow.face import mesh
@@ -28,12 +29,39 @@ FAR = Kind("detector_far", 192, ((48, 1),), 0.3)
 
 #: The fewest pixels of a reduced copy to one of the detector's.
 _LEAST_STEP = 1.5
+#: Rows of a half-sized copy that are made at a time.
+_STRIP = 64
+
+#: `map`, or a thread pool's.
+Each = Callable[..., Iterable[Any]]
 
 
 class Detection(NamedTuple):
     #: Where the mesh should look.
     view: Box
     score: float
+
+
+def make_pyramid(picture: Picture, each: Each = map) -> list[Picture]:
+    """The picture, and copies of a half, a quarter and so on of its size, down to what a detector can use."""
+    pyramid = [picture]
+    while max(shape := pyramid[-1].shape[:2]) >= 2 * _LEAST_STEP * NEAR.side and min(shape) > 1:
+        pyramid.append(_halved(pyramid[-1], each))
+    return pyramid
+
+
+def _halved(picture: Picture, each: Each) -> Array:
+    """Made in strips, since a picture may convert whatever is sliced from it."""
+    height, width = (length // 2 for length in picture.shape[:2])
+    half = np.empty((height, width, 3), picture[:1, :1].dtype)
+
+    def fill(top: int) -> None:
+        rows = half[top : top + _STRIP]
+        source = picture[2 * top : 2 * (top + len(rows)), : 2 * width]
+        cv2.resize(source, (width, len(rows)), rows, interpolation=cv2.INTER_AREA)
+
+    list(each(fill, range(0, height, _STRIP)))
+    return half
 
 
 class Detector:
@@ -50,7 +78,7 @@ class Detector:
     def __call__(self, pyramid: Sequence[Picture], area: Box, lift: bool = False) -> list[Detection]:
         """The faces in an upright `area` of a picture, best first. `lift` brightens its dark parts.
 
-        `pyramid` holds the picture, and then any number of copies, each half as large as the one before.
+        `pyramid` is from `make_pyramid`, or holds the picture alone.
         """
         side = self._kind.side
         image = self._crop(pyramid, area)

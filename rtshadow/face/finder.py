@@ -1,20 +1,19 @@
 """Finding faces with no help from earlier frames."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from rtshadow.face import mesh
-from rtshadow.face.detector import FAR, NEAR, Detection, Detector, Kind
+from rtshadow.face.detector import FAR, NEAR, Detection, Detector, Each, Kind, make_pyramid
 from rtshadow.face.mesh import Face
 from rtshadow.models import face_model
 from rtshadow.ops import cpu
-from rtshadow.ops.geometry import Array, Box, Picture, cut
+from rtshadow.ops.geometry import Box, Picture, cut
 from rtshadow.runners import Loader
 
 #: In a tile this wide, the far detector finds a face of 40 pixels.
@@ -30,11 +29,6 @@ _SURE, _CLOSER, _CONFIRMED = 0.8, 2.0, 0.6
 _CONVINCED = 2.5
 #: A face whose brightest parts stay below this is dim.
 _DIM = 0.45
-#: Rows of a half-sized copy that are made at a time.
-_STRIP = 64
-
-#: `map`, or a thread pool's.
-Each = Callable[..., Iterable[Any]]
 
 
 class Look(NamedTuple):
@@ -76,20 +70,6 @@ def still_looks(shape: tuple[int, ...]) -> list[Look]:
         looks += _tiles(shape, size)
         size *= _TILE_RATIO
     return looks
-
-
-def _halved(picture: Picture, each: Each) -> Array:
-    """Made in strips, since a picture may convert whatever is sliced from it."""
-    height, width = (length // 2 for length in picture.shape[:2])
-    half = np.empty((height, width, 3), picture[:1, :1].dtype)
-
-    def fill(top: int) -> None:
-        rows = half[top : top + _STRIP]
-        source = picture[2 * top : 2 * (top + len(rows)), : 2 * width]
-        cv2.resize(source, (width, len(rows)), rows, interpolation=cv2.INTER_AREA)
-
-    list(each(fill, range(0, height, _STRIP)))
-    return half
 
 
 class Finder:
@@ -142,10 +122,8 @@ class Finder:
         return sorted(faces, key=lambda face: -face.box.size)
 
     def find(self, picture: Picture, looks: list[Look], each: Each = map) -> list[Face]:
-        """The faces that `looks` find, largest first."""
-        pyramid = [picture]
-        while max(pyramid[-1].shape[:2]) > _SMALLEST_TILE and min(pyramid[-1].shape[:2]) > 1:
-            pyramid.append(_halved(pyramid[-1], each))
+        """The faces that `looks` find, largest first. `each` can be a thread pool's `map`."""
+        pyramid = make_pyramid(picture, each)
         faces: list[Face] = []
         # Large looks go first, so that the parts of a large face get no closer look in the small ones.
         for _, alike in groupby(sorted(looks, key=lambda look: -look.area.size), lambda look: look.area.size):
