@@ -1,8 +1,10 @@
 """MediaPipe's two BlazeFace detectors."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 
 from rtshadow.face import mesh
@@ -25,11 +27,41 @@ NEAR = Kind("detector_near", 128, ((16, 2), (8, 6)), 0.5)
 #: For faces down to a sixteenth of the picture.
 FAR = Kind("detector_far", 192, ((48, 1),), 0.3)
 
+#: The fewest pixels of a reduced copy to one of the detector's.
+_LEAST_STEP = 1.5
+#: Rows of a half-sized copy that are made at a time.
+_STRIP = 64
+
+#: `map`, or a thread pool's.
+Each = Callable[..., Iterable[Any]]
+
 
 class Detection(NamedTuple):
     #: Where the mesh should look.
     view: Box
     score: float
+
+
+def make_pyramid(picture: Picture, each: Each = map) -> list[Picture]:
+    """The picture, and copies of a half, a quarter and so on of its size, down to what a detector can use."""
+    pyramid = [picture]
+    while max(shape := pyramid[-1].shape[:2]) >= 2 * _LEAST_STEP * NEAR.side and min(shape) > 1:
+        pyramid.append(_halved(pyramid[-1], each))
+    return pyramid
+
+
+def _halved(picture: Picture, each: Each) -> Array:
+    """Made in strips, since a picture may convert whatever is sliced from it."""
+    height, width = (length // 2 for length in picture.shape[:2])
+    half = np.empty((height, width, 3), picture[:1, :1].dtype)
+
+    def fill(top: int) -> None:
+        rows = half[top : top + _STRIP]
+        source = picture[2 * top : 2 * (top + len(rows)), : 2 * width]
+        cv2.resize(source, (width, len(rows)), rows, interpolation=cv2.INTER_AREA)
+
+    list(each(fill, range(0, height, _STRIP)))
+    return half
 
 
 class Detector:
@@ -43,10 +75,13 @@ class Detector:
             ]
         )
 
-    def __call__(self, picture: Picture, area: Box, lift: bool = False) -> list[Detection]:
-        """The faces in an upright `area` of the picture, best first. `lift` brightens its dark parts."""
+    def __call__(self, pyramid: Sequence[Picture], area: Box, lift: bool = False) -> list[Detection]:
+        """The faces in an upright `area` of a picture, best first. `lift` brightens its dark parts.
+
+        `pyramid` is from `make_pyramid`, or holds the picture alone.
+        """
         side = self._kind.side
-        image = self._crop(picture, area)
+        image = self._crop(pyramid, area)
         boxes, logits = self._run((np.sqrt(image) if lift else image) * 2 - 1)
         least = self._kind.least_score
         (found,) = np.nonzero(logits.ravel() >= math.log(least / (1 - least)))
@@ -56,10 +91,16 @@ class Detector:
         rows[:, [0, 2, 3]] += (self._anchors[found, None] - 0.5) * area.size + (area.x, area.y)
         return _merge(rows, scores)
 
-    def _crop(self, picture: Picture, area: Box) -> Array:
+    def _crop(self, pyramid: Sequence[Picture], area: Box) -> Array:
         """The area, black outside the picture."""
-        side, (height, width) = self._kind.side, picture.shape[:2]
-        if area.size >= max(height, width):
+        side = self._kind.side
+        level = sum(area.size / side >= _LEAST_STEP * 2**level for level in range(1, len(pyramid)))
+        picture, area = pyramid[level], Box(*(value / 2**level for value in area[:3]))
+        height, width = picture.shape[:2]
+        if level:
+            # The copy is averaged already. Averaging again would blur the smallest faces away.
+            image = cpu.warp(*cut(picture, area), side)
+        elif area.size >= max(height, width):
             # Two samples for each of the detector's pixels are enough, and spare reading the rest.
             skip = max(int(area.size / side / 2), 1)
             x, y = ((centre - 0.5) / skip + 0.5 for centre in (area.x, area.y))

@@ -1,13 +1,15 @@
 """Finding faces with no help from earlier frames."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, groupby
+from typing import NamedTuple
 
 import numpy as np
 
 from rtshadow.face import mesh
-from rtshadow.face.detector import FAR, NEAR, Detection, Detector, Kind
+from rtshadow.face.detector import FAR, NEAR, Detection, Detector, Each, Kind, make_pyramid
 from rtshadow.face.mesh import Face
 from rtshadow.models import face_model
 from rtshadow.ops import cpu
@@ -79,18 +81,20 @@ class Finder:
 
     def detect(self, picture: Picture, look: Look, known: Sequence[Box] = ()) -> list[Detection]:
         """What one look finds, other than the `known` faces."""
-        detections = self._detectors[look.kind](picture, look.area, look.lift)
+        return self._detect([picture], look, known)
+
+    def _detect(self, pyramid: list[Picture], look: Look, known: Sequence[Box]) -> list[Detection]:
+        detections = self._detectors[look.kind](pyramid, look.area, look.lift)
         detections = [one for one in detections if not _among(one.view, known)]
         if look.kind is NEAR:
             return detections
-        checked = (one if one.score >= _SURE else self._closer(picture, one.view) for one in detections)
+        checked = (one if one.score >= _SURE else self._closer(pyramid, one.view) for one in detections)
         return [one for one in checked if one]
 
-    def _closer(self, picture: Picture, view: Box) -> Detection | None:
-        for lift in (False, True):
-            for one in self._detectors[NEAR](picture, Box(view.x, view.y, view.size * _CLOSER), lift):
-                if one.score >= _CONFIRMED and one.view.holds(view, 0.35):
-                    return one
+    def _closer(self, pyramid: list[Picture], view: Box) -> Detection | None:
+        for one in self._detectors[NEAR](pyramid, Box(view.x, view.y, view.size * _CLOSER), lift=True):
+            if one.score >= _CONFIRMED and one.view.holds(view, 0.35):
+                return one
         return None
 
     def landmarks(self, picture: Picture, view: Box, least_logit: float = 0.0) -> Face | None:
@@ -117,12 +121,16 @@ class Finder:
                 taken.append(face.box)
         return sorted(faces, key=lambda face: -face.box.size)
 
-    def find(
-        self, picture: Picture, looks: list[Look], each: Callable[..., Iterable[Any]] = map
-    ) -> list[Face]:
+    def find(self, picture: Picture, looks: list[Look], each: Each = map) -> list[Face]:
         """The faces that `looks` find, largest first. `each` can be a thread pool's `map`."""
-        found = each(lambda look: self.detect(picture, look), looks)
-        return self.confirm(picture, (detection for detections in found for detection in detections))
+        pyramid = make_pyramid(picture, each)
+        faces: list[Face] = []
+        # Large looks go first, so that the parts of a large face get no closer look in the small ones.
+        for _, alike in groupby(sorted(looks, key=lambda look: -look.area.size), lambda look: look.area.size):
+            known = [face.box for face in faces]
+            found = each(partial(self._detect, pyramid, known=known), alike)
+            faces += self.confirm(picture, chain.from_iterable(found), known)
+        return sorted(faces, key=lambda face: -face.box.size)
 
 
 def _among(view: Box, faces: Iterable[Box]) -> bool:
