@@ -75,13 +75,16 @@ class Detector:
             ]
         )
 
-    def __call__(self, pyramid: Sequence[Picture], area: Box, lift: bool = False) -> list[Detection]:
+    def __call__(
+        self, pyramid: Sequence[Picture], area: Box, lift: bool = False, quick: bool = False
+    ) -> list[Detection]:
         """The faces in an upright `area` of a picture, best first. `lift` brightens its dark parts.
 
-        `pyramid` is from `make_pyramid`, or holds the picture alone.
+        `pyramid` is from `make_pyramid`, or holds the picture alone. A `quick` look samples an array without
+        averaging, and so misses the smallest faces more often.
         """
         side = self._kind.side
-        image = self._crop(pyramid, area)
+        image = self._crop(pyramid, area, quick)
         boxes, logits = self._run((np.sqrt(image) if lift else image) * 2 - 1)
         least = self._kind.least_score
         (found,) = np.nonzero(logits.ravel() >= math.log(least / (1 - least)))
@@ -91,14 +94,14 @@ class Detector:
         rows[:, [0, 2, 3]] += (self._anchors[found, None] - 0.5) * area.size + (area.x, area.y)
         return _merge(rows, scores)
 
-    def _crop(self, pyramid: Sequence[Picture], area: Box) -> Array:
+    def _crop(self, pyramid: Sequence[Picture], area: Box, quick: bool) -> Array:
         """The area, black outside the picture."""
         side = self._kind.side
         level = sum(area.size / side >= _LEAST_STEP * 2**level for level in range(1, len(pyramid)))
         picture, area = pyramid[level], Box(*(value / 2**level for value in area[:3]))
         height, width = picture.shape[:2]
-        if level:
-            # The copy is averaged already. Averaging again would blur the smallest faces away.
+        if level or (quick and isinstance(picture, np.ndarray)):
+            # A copy is averaged already. Averaging again would blur the smallest faces away.
             image = cpu.warp(*cut(picture, area), side)
         elif area.size >= max(height, width):
             # Two samples for each of the detector's pixels are enough, and spare reading the rest.

@@ -80,11 +80,13 @@ class Finder:
         self._mesh = load(face_model("mesh"))
 
     def detect(self, picture: Picture, look: Look, known: Sequence[Box] = ()) -> list[Detection]:
-        """What one look finds, other than the `known` faces."""
-        return self._detect([picture], look, known)
+        """What one look finds, other than the `known` faces. A stream that has some takes it quickly."""
+        return self._detect([picture], look, known, quick=bool(known))
 
-    def _detect(self, pyramid: list[Picture], look: Look, known: Sequence[Box]) -> list[Detection]:
-        detections = self._detectors[look.kind](pyramid, look.area, look.lift)
+    def _detect(
+        self, pyramid: list[Picture], look: Look, known: Sequence[Box], quick: bool = False
+    ) -> list[Detection]:
+        detections = self._detectors[look.kind](pyramid, look.area, look.lift, quick)
         detections = [one for one in detections if not _among(one.view, known)]
         if look.kind is NEAR:
             return detections
