@@ -27,13 +27,14 @@ def measure(data: Path, model: str, out: Path) -> dict[str, Table]:
             face = remover.last_faces[0]
             mask = inside(face, clean.shape)
             lightness = float(lab(clean)[mask, 0].mean())
-            row = {"L*": lightness}
+            row = {"L*": lightness, "contrast": float(lab(clean)[mask, 0].std()) / lightness}
             shadowed = band(clean, face.box, rng.uniform(-0.25, 0.25), rng.uniform(0, np.pi))
             for name, gain in (("", 1.0), (", −3 stops", 1 / 8)):
                 source, truth = expose(shadowed, gain), expose(clean, gain)
                 result = still(remover, source)
                 row[f"found %{name}"] = 100.0 * bool(remover.last_faces)
-                row[f"gain{name}"] = psnr(result[mask], truth[mask]) - psnr(source[mask], truth[mask])
+                row[f"PSNR{name}"] = psnr(result[mask], truth[mask])
+                row[f"gain{name}"] = row[f"PSNR{name}"] - psnr(source[mask], truth[mask])
             every.append(row)
             if path.parent.name in _SETS:
                 result = still(default, clean)

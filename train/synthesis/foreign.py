@@ -128,7 +128,8 @@ class Foreign:
         azimuth = torch.where(
             draw.chance(0.8), draw.normal(-torch.pi / 2, 1.1), draw.uniform(0, 2 * torch.pi)
         )
-        toward = light.direction(azimuth, (draw.uniform(0.05, 0.65) + draw.uniform(0, 0.6)) * style.geometry)
+        off_axis = draw.uniform(0.05, 0.7) + draw.uniform(0, 0.85)
+        toward = light.direction(azimuth, off_axis * style.geometry)
         skin = Skin.drawn(draw)
         skin = skin._replace(scatter=skin.scatter * style.scattering)
 
