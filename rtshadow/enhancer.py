@@ -169,8 +169,7 @@ class Enhancer:
             rate = -math.expm1(-elapsed / _STEADY)
             if track.memory is None:
                 track.memory, rate = self._device.memory(), 1.0
-            seen_in = track.face.box._replace(size=box.size)
-            points = seen_in.to_crop(track.face.landmarks[:, :2], self._model.facial.size)
+            points = Box(0, 0, box.size).to_crop(track.points, self._model.facial.size)
             share = track.opacity * weight(box, boxes[:index] + boxes[index + 1 :], self._model.size)
             # With no face to go by, the networks would paint on whatever is there. At no strength, what
             # is left of the correction goes at once where the picture changes, and fades elsewhere.

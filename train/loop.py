@@ -1,4 +1,4 @@
-"""A run of training: its start or resumption, its checkpoints and its reports."""
+"""The training loop. A step's pairs depend only on the seed and its number, so a run resumes exactly."""
 
 import dataclasses
 import logging
@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
+import numpy as np
 import torch
 from lightning_fabric import Fabric
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
-from torch import nn
+from torch import Tensor, nn
 from torch.utils.tensorboard import SummaryWriter
 
 from rtshadow.errors import InputError
@@ -20,15 +21,25 @@ from train.checkpoint import Checkpoint
 from train.paths import CACHE, DATA
 from train.recipes import RECIPES
 from train.settings import Settings
-from train.step import Step
 from train.synthesis.draw import Draw
 from train.synthesis.pairs import Pairs
 from train.synthesis.studio import Studio
 
 log = logging.getLogger(__name__)
 
-_VALIDATION_PAIRS = 384
+_VALIDATION_BATCHES = 24
 _LOG_EVERY = 25
+
+
+class _Scored(nn.Module):
+    """The network and its loss as one module, so that they compile together."""
+
+    def __init__(self, network: nn.Module, loss: nn.Module) -> None:
+        super().__init__()
+        self.network, self.loss = network, loss
+
+    def forward(self, pairs: Pairs) -> Tensor:
+        return self.loss(losses.corrected(pairs, *self.network(*pairs.inputs)), pairs)
 
 
 def train(settings: Settings, folder: Path, run: Path, save_every: int) -> None:
@@ -68,13 +79,20 @@ def train(settings: Settings, folder: Path, run: Path, save_every: int) -> None:
         )
         for validate in (False, True)
     )
-    batches = min(-(-_VALIDATION_PAIRS // share), settings.steps) if first else 0
+    batches = min(_VALIDATION_BATCHES, settings.steps) if first else 0
     validation = [unseen(Draw(index, share, device)) for index in range(batches)]
-    step = Step(fabric, settings, synthesise, loss_of, optimiser)
+    scored = fabric.setup_module(torch.compile(_Scored(network, loss_of), dynamic=False))  # type: ignore[arg-type]
 
     with _reporting(fabric, run, start) as (progress, curves):
-        for index in progress.track(range(start, settings.steps), description=settings.recipe):
-            loss, done = step(index), index + 1
+        for step in progress.track(range(start, settings.steps), description=settings.recipe):
+            seed = np.random.SeedSequence([settings.seed, step, fabric.global_rank]).generate_state(1)[0]
+            draw = Draw(int(seed), share, device)
+            pairs = recipe.privilege(synthesise(draw), draw)
+            with processes.mixed_precision(device):
+                loss = scored(pairs)
+            fabric.backward(loss)
+            optimiser.step(step)
+            done = step + 1
             if curves and done % _LOG_EVERY == 0:
                 curves.add_scalar("loss", loss.item(), done)
             if curves and (done % save_every == 0 or done == settings.steps):

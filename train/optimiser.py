@@ -6,31 +6,21 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-_FUSED: dict[str, Any] = {"fused": True, "capturable": torch.cuda.is_available()}
-
 
 class Optimiser:
     def __init__(self, network: nn.Module, steps: int, parts: list[torch.optim.Optimizer]) -> None:
-        self.network, self._steps, self._parts = network, steps, parts
-        self._weights = [weight.detach() for weight in network.parameters()]
-        self._share = torch.ones((), device=self._weights[0].device)
+        self._network, self._steps, self._parts = network, steps, parts
+        self._rates = [part.param_groups[0]["lr"] for part in parts]
 
     def share(self, index: int) -> float:
         """The share of the first rate that applies at a step."""
         raise NotImplementedError
 
-    def schedule(self, index: int) -> None:
-        self._share.fill_(self.share(index))
-
-    def step(self) -> None:
-        # Muon cannot read its rate from a tensor, as a CUDA graph needs. So undo part of a whole step.
-        before = [weight.clone() for weight in self._weights]
-        for part in self._parts:
+    def step(self, index: int) -> None:
+        for part, rate in zip(self._parts, self._rates, strict=True):
+            part.param_groups[0]["lr"] = rate * self.share(index)
             part.step()
-        torch._foreach_sub_(self._weights, before)
-        torch._foreach_mul_(self._weights, self._share)
-        torch._foreach_add_(self._weights, before)
-        self.network.zero_grad()
+        self._network.zero_grad()
 
     def state(self) -> list[dict[str, Any]]:
         return [part.state_dict() for part in self._parts]
@@ -38,14 +28,13 @@ class Optimiser:
     def restore(self, state: list[dict[str, Any]]) -> None:
         for part, saved in zip(self._parts, state, strict=True):
             part.load_state_dict(saved)
-            part.param_groups[0].update(part.defaults)
 
 
 class SteppedAdam(Optimiser):
     """Portrait Shadow Manipulation: the rate falls by a tenth after each tenth of the run."""
 
     def __init__(self, network: nn.Module, rate: float, steps: int) -> None:
-        super().__init__(network, steps, [torch.optim.Adam(network.parameters(), rate, **_FUSED)])
+        super().__init__(network, steps, [torch.optim.Adam(network.parameters(), rate, fused=True)])
 
     def share(self, index: int) -> float:
         return 0.9 ** (10 * index // self._steps)
@@ -55,7 +44,7 @@ class CosineAdamW(Optimiser):
     """Face Shadow Eraser."""
 
     def __init__(self, network: nn.Module, rate: float, steps: int) -> None:
-        super().__init__(network, steps, [torch.optim.AdamW(network.parameters(), rate, **_FUSED)])
+        super().__init__(network, steps, [torch.optim.AdamW(network.parameters(), rate, fused=True)])
 
     def share(self, index: int) -> float:
         return (1 + math.cos(math.pi * index / self._steps)) / 2
@@ -85,16 +74,16 @@ class Muon(Optimiser):
         self._views = [_matrix(weight.detach()) for weight in self._hidden]
         parts = [
             torch.optim.Muon(self._views, rate, weight_decay=0.015),
-            torch.optim.Adam(rest, rate / 5, (0.9, 0.99), **_FUSED),
+            torch.optim.Adam(rest, rate / 5, (0.9, 0.99), fused=True),
         ]
         super().__init__(network, steps, parts)
 
     def share(self, index: int) -> float:
         return min((index + 1) / self._WARM_UP, 1, (1 - index / self._steps) / self._DECAY)
 
-    def step(self) -> None:
-        nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
+    def step(self, index: int) -> None:
+        nn.utils.clip_grad_norm_(self._network.parameters(), 1.0, foreach=True)
         for view, weight in zip(self._views, self._hidden, strict=True):
             assert weight.grad is not None and view.data_ptr() == weight.data_ptr()
             view.grad = _matrix(weight.grad)
-        super().step()
+        super().step(index)

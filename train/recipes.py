@@ -109,21 +109,7 @@ RECIPES = {
             "balanced": True,
         },
         "sun",
-        steps=37_500,
-    ),
-    "studio-foreign": Recipe(
-        ForeignNet,
-        {
-            "widths": [32, 48, 80, 112, 144, 160],
-            "down": [1, 1, 2, 2, 1, 1],
-            "up": [2, 2, 2, 2, 1, 1],
-            "head": 3,
-            "balanced": True,
-        },
-        "sun",
-        steps=30_000,
-        batch=48,
-        size=256,
+        steps=62_000,
     ),
     "live-facial": Recipe(
         FacialNet,

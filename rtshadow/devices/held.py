@@ -7,8 +7,8 @@ import numpy as np
 
 from rtshadow.ops.geometry import Array
 
-#: The most frames that maps serve after their own.
-_LONGEST = 5
+#: The most frames that maps serve after their own. With more, too few runs are averaged, and noise flickers.
+_LONGEST = 3
 #: The most that the crop may have changed, weighted by what the maps do there. Old maps are then off by
 #: under one 8-bit step, as a root mean square.
 _TOLERANCE = 0.06 / 255

@@ -5,9 +5,11 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from rtshadow.face.finder import same_place
 from rtshadow.face.mesh import Face
-from rtshadow.ops.geometry import Box
+from rtshadow.ops.geometry import Array, Box
 
 _FADE_IN, _FADE_OUT = 0.25, 0.4
 #: A lost face keeps its place this long, so that a hand in front of it hands the effect to nobody else.
@@ -35,6 +37,8 @@ class Track:
         self.face = face
         #: The face's box, smoothed, and where the mesh should look; both predicted for the next frame.
         self.box, self.view = face.box, face.view
+        #: The landmarks' x and y from the face's centre, smoothed as the box is.
+        self.points = _centred(face)
         #: How much of the effect it gets, 0 to 1.
         self.opacity = opacity
         #: For how long the mesh has not seen it.
@@ -64,18 +68,28 @@ class Track:
         self.view = face.view.moved(*self._velocity)
         self._frames_seen += 1
         ahead = face.box.moved(*self._velocity)
-        self.box = _follow(self.box, ahead) if self._frames_seen > _SETTLING else ahead
+        points = _centred(face)
+        if self._frames_seen <= _SETTLING:
+            self.box, self.points = ahead, points
+            return
+        share = _share(math.dist(self.box[:3], ahead[:3]) / ahead.size)
+        self.box = Box(*(old + share * (new - old) for old, new in zip(self.box, ahead, strict=True)))
+        off = points - self.points
+        self.points = self.points + _share(np.linalg.norm(off) / math.sqrt(len(off)) / ahead.size) * off
 
     def resume(self, face: Face) -> None:
         """Carry on with a face that the detector found again."""
         self.face, self.box, self.view, self.missing = face, face.box, face.view, 0.0
-        self._frames_seen = 0
+        self.points, self._frames_seen = _centred(face), 0
 
 
-def _follow(box: Box, target: Box) -> Box:
-    off = math.dist(box[:3], target[:3]) / target.size
-    share = min(max(off - _JITTER, 0.0) / (_MOVED - _JITTER), 1.0)
-    return Box(*(old + share * (new - old) for old, new in zip(box, target, strict=True)))
+def _centred(face: Face) -> Array:
+    return face.landmarks[:, :2] - face.box[:2]
+
+
+def _share(off: float) -> float:
+    """How far to follow something that is `off` face sizes away."""
+    return min(max(off - _JITTER, 0.0) / (_MOVED - _JITTER), 1.0)
 
 
 @dataclass

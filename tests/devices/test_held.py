@@ -19,8 +19,8 @@ def runs(images, knobs=None, scale=1.0):
     return ran
 
 
-def test_maps_serve_at_most_six_frames():
-    assert runs([0.5] * 8) == [True, *[False] * 5, True, False]
+def test_maps_serve_at_most_four_frames():
+    assert runs([0.5] * 6) == [True, False, False, False, True, False]
 
 
 def test_a_knob_or_the_light_changing_shows_at_once():

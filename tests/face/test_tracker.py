@@ -1,7 +1,7 @@
 import numpy as np
 
 from rtshadow.face.mesh import Face
-from rtshadow.face.tracker import Tracker
+from rtshadow.face.tracker import Track, Tracker
 from rtshadow.ops.geometry import Box
 
 
@@ -34,6 +34,18 @@ def test_a_face_fades_in_and_out_and_back():
     opacities = play(tracker, 3, lambda time: [] if 1 < time < 2 else [USER])
     assert [opacities[frame] for frame in (0, 29, 59, 89)] == [0, 1, 0, 1]
     assert np.abs(np.diff(opacities)).max() < 0.15
+
+
+def test_the_landmarks_ignore_the_meshs_jitter_and_follow_a_turn():
+    rng, track = np.random.default_rng(0), Track(USER, 1.0)
+
+    def see(shift):
+        track.update(Face(rng.normal(shift, 1.5, (468, 3)), USER.box), 1 / 30)
+        return track.points
+
+    settled = [see(0) for _ in range(20)][5:]
+    assert np.ptp(settled, axis=0).max() == 0
+    assert abs((see(20) - settled[0]).mean() - 20) < 0.5
 
 
 def test_a_larger_face_walking_past_does_not_take_the_effect():

@@ -113,20 +113,19 @@ def test_a_wrong_choice_names_its_cause(recipe, changes, cause):
 WATCHED = """
 import os, runpy, signal, sys, torch
 from pathlib import Path
-from train import loop, step
+from train import loop, optimiser
 from train.synthesis.studio import Studio
 loop.CACHE, notes, kill = Path(sys.argv.pop()), Path(sys.argv.pop()), sys.argv.pop() == "kill"
 Studio.count = lambda self, count: 8
-take, forward, seen = step.Step.__call__, step._Scored.forward, []
-step._Scored.forward = lambda self, pairs: seen.append(pairs.source) or forward(self, pairs)
+step, forward, seen = optimiser.Optimiser.step, loop._Scored.forward, []
+loop._Scored.forward = lambda self, pairs: seen.append(pairs.source) or forward(self, pairs)
 def watched(self, index):
-    loss = take(self, index)
+    step(self, index)
     if index == 2:
-        torch.save([seen[-1], list(self._optimiser.network.parameters())], notes / os.environ["RANK"])
+        torch.save([seen[-1], list(self._network.parameters())], notes / os.environ["RANK"])
         if kill:
             os.kill(os.getpid(), signal.SIGKILL)
-    return loss
-step.Step.__call__ = watched
+optimiser.Optimiser.step = watched
 runpy.run_module("train", run_name="__main__")
 """
 

@@ -6,7 +6,6 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from rtshadow.ops import cpu
 from rtshadow.ops.geometry import Box
@@ -145,18 +144,3 @@ def test_training_crops_and_upsamples_as_the_product_does(sitters):
         )
         compared += 1
     assert compared
-
-
-class OnTheDeviceAlone(TorchDispatchMode):
-    """Refuses what a CUDA graph cannot hold: reading a value, or making a tensor from the host's values."""
-
-    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-        assert function.overloadpacket.__name__ not in ("_local_scalar_dense", "nonzero", "lift_fresh")
-        return function(*args, **kwargs or {})
-
-
-@pytest.mark.parametrize("name", DRAWN)
-def test_pairs_need_nothing_from_the_host(synthesis, name):
-    make = synthesis(name)
-    with OnTheDeviceAlone():
-        assert len(make(Draw(0, 2, CPU)).source) == 2

@@ -21,16 +21,13 @@ from train.data.person import Segmenter, covered
 #: crop, so that the loss can be taken after upsampling, as the product applies the maps.
 SIDE, MARGIN = 192, 1.7
 FACE = SIDE / MARGIN
-#: The side of the same picture at about the detail that the portraits have, for networks with a finer crop.
-FINE = 288
 #: Raise this when the stored arrays change.
-_VERSION = 2
+_VERSION = 1
 
 #: Images are channels-first. Every uint8 field spans its range with 0 to 255.
 RECORD = np.dtype(
     [
         ("rgb", "u1", (3, SIDE, SIDE)),
-        ("fine", "u1", (3, FINE, FINE)),
         ("normals", "u1", (3, SIDE, SIDE)),  # −1 to 1
         ("depth", "u1", (1, SIDE, SIDE)),  # −1 to 0.5 face sizes
         ("person", "u1", (1, SIDE, SIDE)),
@@ -52,14 +49,7 @@ def load(folder: Path, head: Path, cache: Path) -> Array:
 
 
 def _bytes(values: Array, low: float = 0.0, high: float = 1.0) -> Array:
-    return ((values - low) * (255 / (high - low))).round().clip(0, 255).astype(np.uint8)
-
-
-def _turned(rgb: Array, degrees: float) -> tuple[Array, Array]:
-    """A square picture turned about its centre, and the 2×3 map that does it."""
-    side = len(rgb)
-    turn = cv2.getRotationMatrix2D((side / 2 - 0.5, side / 2 - 0.5), degrees, 1)
-    return cv2.warpAffine(rgb, turn, (side, side), None, cv2.INTER_LANCZOS4, cv2.BORDER_REPLICATE), turn
+    return ((values - low) * (255 / (high - low))).round().clip(0, 255)
 
 
 class _Preparer:
@@ -77,15 +67,16 @@ class _Preparer:
         assert picture is not None
         box, landmarks = face.head(MARGIN), face.landmarks
         frame = covered(picture, box, SIDE)
+        image = cpu.crop(picture, box, SIDE)
         points = np.c_[box.to_crop(landmarks[:, :2], SIDE), landmarks[:, 2] * SIDE / box.size]
-        rgb, fine = (_bytes(cpu.crop(picture, box, side)[0].transpose(1, 2, 0)) for side in (SIDE, FINE))
+        rgb: Array = _bytes(image[0].transpose(1, 2, 0)).astype(np.uint8)
         if (frame[2:] - frame[:2]).min() > 0.92 * SIDE:
             # Portraits are mostly upright, and people at a desk are not.
             degrees = np.random.default_rng(zlib.crc32(os.fsencode(path.name))).normal(0, 11)
-            (rgb, turn), (fine, _) = _turned(rgb, degrees), _turned(fine, degrees)
+            turn = cv2.getRotationMatrix2D((SIDE / 2 - 0.5, SIDE / 2 - 0.5), degrees, 1)
+            rgb = cv2.warpAffine(rgb, turn, (SIDE, SIDE), None, cv2.INTER_LANCZOS4, cv2.BORDER_REPLICATE)
             points[:, :2] = (points[:, :2] - 0.5) @ turn[:, :2].T + turn[:, 2] + 0.5
         record = self._describe(rgb, points, frame)
-        record["fine"] = fine.transpose(2, 0, 1)
         record["frame"], record["held_out"] = frame, store.held_out(path)
         return record
 

@@ -1,6 +1,5 @@
 """The networks of the `live` model. Widths are multiples of 16, as fast CPU convolutions want."""
 
-import math
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -162,7 +161,7 @@ class FacialNet(nn.Module):
         key, filled, frontal, offset = maps.split(12, 1)
         softened = soften / (soften + 0.1)
         power = (2 * softened * key).clamp(max=6.0).exp() + fill * (2 * filled - 2).clamp(max=7.0).exp()
-        power = power + ((0.9 * math.log(2) * brighten).exp() - 1) * 4 * torch.sigmoid(2 * frontal - 2)
+        power = power + (2 ** (0.9 * brighten) - 1) * 4 * torch.sigmoid(2 * frontal - 2)
         gain = power.sqrt()
         active = 1 - 1 / (1 + 10 * knobs.sum(1, keepdim=True))
         offset = (gain - 1) * (0.1 * level) + offset * (0.2 * active * level)

@@ -59,10 +59,7 @@ class Asfw:
 
 def _strokes(draw: Draw, crops: Crops) -> Tensor:
     """How far each pixel lies inside the strokes on one side of the face, in face sizes."""
-    left, right = (
-        torch.stack([crops.landmarks[:, end] for stroke in side for end in stroke], 1).unflatten(1, (-1, 2))
-        for side in _STROKES.values()
-    )
+    left, right = (crops.landmarks[:, torch.tensor(side)] for side in _STROKES.values())
     start, end = torch.where(draw.chance(0.5), left, right)[:, :, None, None].unbind(-2)
     along, offset = end - start, crops.places[:, None] - start
     share = ((offset * along).sum(-1, keepdim=True) / along.square().sum(-1, keepdim=True)).clamp(0, 1)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from train.data.portraits import SIDE
 from train.synthesis.draw import Draw
 from train.synthesis.sitters import GAMMA, Sitters, encode, luma
 
@@ -32,10 +33,10 @@ class Camera(NamedTuple):
         """`stops` is the exposure on top of `meter`'s, and `noise` a bank of unit noise, N×3×S×S."""
         level = draw.log_uniform(0.001, 0.012) * (1 + 0.5 * (-stops).clamp(min=0))
         return cls(
-            gain=stops.exp2() * draw.colour(draw.normal(0, 0.06), 0.025),
+            gain=2**stops * draw.colour(draw.normal(0, 0.06), 0.025),
             saturation=draw.normal(1.0, 0.13).clamp(0.6, 1.3) * ~draw.chance(grey_share),
             fade=draw.constant(0),
-            veil=draw.normal(0, 0.004).clamp(-0.003, 0.02) * stops.clamp(max=0).exp2() * draw.chance(0.6),
+            veil=draw.normal(0, 0.004).clamp(-0.003, 0.02) * 2 ** stops.clamp(max=0) * draw.chance(0.6),
             toe=toe,
             knee=draw.uniform(0.15, 0.9),
             hue_kept=draw.uniform(-0.3, 1.2).clamp(0, 1),
@@ -100,5 +101,5 @@ def develop(scene: Tensor, camera: Camera) -> Tensor:
     return _finish(pad(_tone(scene, camera), (1, 1, 1, 1), "replicate"), camera)
 
 
-def noise_bank(side: int, device: torch.device) -> Tensor:
-    return Draw(0, 61, device).normal(channels=3, side=side)
+def noise_bank(device: torch.device) -> Tensor:
+    return Draw(0, 61, device).normal(channels=3, side=SIDE)

@@ -12,32 +12,31 @@ class Draw:
 
     def __init__(self, seed: int, batch: int, device: torch.device) -> None:
         self.batch, self.device = batch, device
-        self.generator = torch.Generator(device).manual_seed(seed)
+        self._generator = torch.Generator(device).manual_seed(seed)
 
-    def constant(self, *values: float) -> Tensor:
-        """One value for each channel, filled in on the device, so that a CUDA graph can hold it."""
-        return torch.cat([torch.full((self.batch, 1, 1, 1), float(x), device=self.device) for x in values], 1)
+    def constant(self, value: float) -> Tensor:
+        return torch.full((self.batch, 1, 1, 1), float(value), device=self.device)
 
     def uniform(self, low: float = 0.0, high: float = 1.0, channels: int = 1) -> Tensor:
         shape = (self.batch, channels, 1, 1)
-        return torch.empty(shape, device=self.device).uniform_(low, high, generator=self.generator)
+        return torch.empty(shape, device=self.device).uniform_(low, high, generator=self._generator)
 
     def log_uniform(self, low: float, high: float) -> Tensor:
         return self.uniform(math.log(low), math.log(high)).exp()
 
     def normal(self, mean: float = 0.0, spread: float = 1.0, channels: int = 1, side: int = 1) -> Tensor:
         shape = (self.batch, channels, side, side)
-        return torch.empty(shape, device=self.device).normal_(mean, spread, generator=self.generator)
+        return torch.empty(shape, device=self.device).normal_(mean, spread, generator=self._generator)
 
     def chance(self, probability: float) -> Tensor:
         return self.uniform() < probability
 
     def index(self, weights: Tensor) -> Tensor:
         """B indices, each drawn in proportion to `weights`."""
-        return torch.multinomial(weights, self.batch, replacement=True, generator=self.generator)
+        return torch.multinomial(weights, self.batch, replacement=True, generator=self._generator)
 
     def pick(self, bank: Tensor) -> Tensor:
-        return bank[torch.randint(len(bank), (self.batch,), device=self.device, generator=self.generator)]
+        return bank[torch.randint(len(bank), (self.batch,), device=self.device, generator=self._generator)]
 
     def field(self, cells: int, side: int) -> Tensor:
         """Smooth noise of about unit spread, B×1×side×side."""

@@ -7,14 +7,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, grid_sample, interpolate
 
-from train.data.portraits import SIDE
+from train.data.portraits import FACE, SIDE
 from train.synthesis import light
 from train.synthesis.camera import Camera, develop, meter
 from train.synthesis.draw import Draw
 from train.synthesis.framing import Framing
 from train.synthesis.light import Skin, Sky
 from train.synthesis.pairs import Pairs, of_crops
-from train.synthesis.sitters import Portraits, Sitters, luma, places
+from train.synthesis.sitters import Portraits, Sitters, luma
 from train.synthesis.studio import Studio
 
 #: The stage's lights, the most that a key is spread over, and those of the fill (PSM, section 3.2).
@@ -149,16 +149,16 @@ class Room(_LightStage):
         hard_before, hard_after = ((1 - (m - 1) / 3).clamp(min=0) for m in (before, after))
         sky = sky._replace(slope=sky.slope * relit)
         lights = _Lights(
-            key, second, light.aim(lamps), radius, hard_before, hard_after, sky, relit, brighten.exp2() - 1
+            key, second, light.aim(lamps), radius, hard_before, hard_after, sky, relit, 2**brighten - 1
         )
         scene = _Scene(sitters, skin, lamps, lights, before, after, fill * needed)
 
         # Most who ask for more light are dim against a bright room.
         backlit = brighten * draw.uniform(0.3, 1.4) + draw.uniform(0.5, 3) * draw.chance(0.1)
-        room = draw.normal(0, 0.7).exp() * (backlit * draw.uniform(0, 1.5)).exp2()
+        room = draw.normal(0, 0.7).exp() * 2 ** (backlit * draw.uniform(0, 1.5))
         room = room * torch.where(ambient < 0.04, draw.log_uniform(0.01, 1), 1.0)
         behind = studio.background(draw, sitters, draw.chance(0.5), room)
-        camera = Camera.drawn(draw, draw.normal(0.1, 0.55) - backlit, toe, 0.12, studio.noise(SIDE))
+        camera = Camera.drawn(draw, draw.normal(0.1, 0.55) - backlit, toe, 0.12, studio.noise)
         source, target = self._photograph(scene, behind, camera)
 
         framing = Framing(draw, sitters, studio.size, studio.margin)
@@ -175,13 +175,13 @@ class Stage(_LightStage):
         sitters, skin = studio.people.pick(draw.index(self._weights), zero), Skin.drawn(draw)
         # The paper leaves out the lights that flare or leave the face dark. Here that is all behind it.
         toward = self._stage[draw.index((self._stage[:, 2] > -0.2).float())][..., None, None]
-        after = draw.pick(draw.constant(5, 10, 20, 30, 40)[0])[..., None]
+        after = draw.pick(torch.tensor([5.0, 10, 20, 30, 40], device=draw.device)).view_as(one)
         fill, lamps = draw.uniform(0, FULLEST_FILL), torch.cat([toward, toward], 2)
         sky = Sky(0.01 * one, zero.expand(-1, 3, 1, 1), one)
         lights = _Lights(
             one, zero, light.aim(lamps), 0.01 * one.expand(-1, 2, 1, 1), one, zero, sky, one, zero
         )
-        camera = Camera.drawn(draw, draw.normal(-0.9, 0.3), zero, 0, studio.noise(SIDE)).plain()
+        camera = Camera.drawn(draw, draw.normal(-0.9, 0.3), zero, 0, studio.noise).plain()
         source, target = self._photograph(
             _Scene(sitters, skin, lamps, lights, one, after, fill), zero, camera
         )
@@ -231,8 +231,8 @@ def _render(
 
     # The light from the camera has the colour of the light that is there, so the skin keeps its hue. It
     # falls off toward the shoulders, where the crop ends.
-    at = places(SIDE, albedo.device)
-    spot = light.step((0.88 - (at**2 + 0.8 * at[:, None] ** 2).sqrt()) / 0.3)
+    places = (torch.arange(SIDE, device=albedo.device) + 0.5 - SIDE / 2) / FACE
+    spot = light.step((0.88 - (places**2 + 0.8 * places[:, None] ** 2).sqrt()) / 0.3)
     frontal = albedo * (0.3 + 0.7 * sitters.normals[:, 2:].clamp(min=0)) * spot
     target = target + frontal * lights.frontal * sitters.mean(source) / sitters.mean(frontal).clamp(min=1e-6)
     gain = meter(sitters, source) * sitters.person

@@ -4,22 +4,21 @@ In linear light, picture = albedo × (ambient + key × shading × (1 − M)) + h
 target is the same with M = 0. It keeps the face's own shadows, which teaches the network to leave them.
 """
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import grid_sample, normalize
+from torch.nn.functional import grid_sample, interpolate, normalize
 
 from train.data.portraits import FACE, SIDE
-from train.synthesis import light, looks, occluders
+from train.synthesis import light, occluders
 from train.synthesis.camera import Camera, develop, meter
 from train.synthesis.draw import Draw
 from train.synthesis.framing import Framing
 from train.synthesis.light import Skin, Sky
 from train.synthesis.pairs import Pairs
-from train.synthesis.sitters import Portraits, Sitters, dot, luma, places, resized
+from train.synthesis.sitters import Portraits, Sitters, dot, luma
 from train.synthesis.studio import Studio
 
 #: A portrait more asymmetric than this is side-lit already, and gets no shading of ours.
@@ -30,11 +29,8 @@ _DEEPEST_TOE = 0.3
 #: A face with more of its key light hidden has no right answer, and guessing one lightens dark skin.
 _MOST_HIDDEN = 0.93
 #: Shade left on hair goes unnoticed, and black hair that turns brown does not. Nor does a change to a face
-#: that has no cast shadow. These are `Pairs.caution` for the two.
-_OFF_FACE, _UNSHADOWED = 0.6, 0.6
-_OUTDOORS, _LOW_SUN = 0.65, 0.3
-#: Pairs are rendered this much finer than the crop, so that the loss sees edges sharper than the maps.
-_FINER = 1.5
+#: that has no cast shadow. Each of the two adds this to `Pairs.caution`.
+_CAUTION = 0.6
 
 
 @dataclass(frozen=True)
@@ -53,8 +49,6 @@ class Style:
     everyday: bool = True
     #: Tone curve, sharpening, chroma blur and noise.
     camera: bool = True
-    #: Darker skin, other colours of hair and clothes, and things before the face.
-    looks: bool = True
 
 
 class _Lights(NamedTuple):
@@ -94,7 +88,7 @@ class _Shade(NamedTuple):
 
 
 class _Shadow(NamedTuple):
-    #: In stored pixels: how far inside the shadow, half the penumbra, and how far red light scatters.
+    #: In pixels: how far inside the shadow, half the penumbra, and how far red light scatters.
     distance: Tensor
     penumbra: Tensor
     reach: Tensor
@@ -108,7 +102,6 @@ class _Shadow(NamedTuple):
 class Foreign:
     def __init__(self, studio: Studio[Portraits], style: Style) -> None:
         self._studio, self._style = studio, style
-        self._side = max(SIDE, round(_FINER * studio.size))
         self._weights = studio.people.weights(studio.validate, most_asymmetry=0.9)
         self._weights += 1.2 * studio.people.weights(studio.validate, _EVEN)
         self._weights *= studio.people.rarity()
@@ -118,12 +111,9 @@ class Foreign:
         self._occluders = torch.from_numpy(fields).to(studio.device)
 
     def __call__(self, draw: Draw) -> Pairs:
-        studio, style, side = self._studio, self._style, self._side
+        studio, style = self._studio, self._style
         toe = draw.uniform(0, _DEEPEST_TOE)
-        sitters = studio.people.pick(draw.index(self._weights), toe, side)
-        if style.looks:
-            shapes = draw.pick(self._occluders).float()
-            sitters = looks.restyled(draw, sitters, shapes, studio.pattern(draw, side))
+        sitters = studio.people.pick(draw.index(self._weights), toe)
         relit = draw.chance(0.8 * style.geometry) & (sitters.asymmetry < _EVEN)
         azimuth = torch.where(
             draw.chance(0.8), draw.normal(-torch.pi / 2, 1.1), draw.uniform(0, 2 * torch.pi)
@@ -134,12 +124,12 @@ class Foreign:
         skin = skin._replace(scatter=skin.scatter * style.scattering)
 
         # Sun is much warmer than shade, and more so when it is low.
-        outdoors = draw.chance(_OUTDOORS)
-        sunset = draw.uniform(0.05, 0.55) * draw.chance(_LOW_SUN) * outdoors
+        outdoors = draw.chance(0.65)
+        sunset = draw.uniform(0.05, 0.55) * draw.chance(0.3) * outdoors
         warmth = draw.normal(0.0, 0.09) + 0.06 * outdoors + sunset
         cooler = torch.where(outdoors, draw.normal(0.4, 0.17) + 0.4 * sunset, draw.normal(0, 0.2))
         key = draw.colour(warmth, 0.025)
-        bounced = draw.constant(1, 0.97, 1)  # off skin and ground
+        bounced = torch.tensor([1, 0.97, 1], device=draw.device)[:, None, None]  # off skin and ground
         shade = key * draw.colour(-cooler, 0.05) * bounced if style.colour else key
         radius = draw.log_uniform(0.01, 0.35)
         ambient = draw.log_uniform(0.05, 0.45) * draw.uniform(0.8, 1.4)
@@ -152,31 +142,31 @@ class Foreign:
         rim = draw.colour(draw.normal(0, 0.15), 0.03) * draw.uniform(0.3, 3) * draw.chance(0.5) * ~outdoors
         sky = Sky.drawn(draw, shade)
         lights = _Lights(relit.float(), light.aim(toward), radius, key, sky, ambient, *fibres, overhead, rim)
-        hidden_below = resized(light.horizon(sitters.horizons, toward), side)
+        hidden_below = interpolate(light.horizon(sitters.horizons, toward), SIDE, mode="bilinear")
         base, direct, gain = _light(sitters, hidden_below, lights, self._shade(draw, sitters), skin)
 
         behind = studio.background(draw, sitters, draw.chance(0.5), draw.normal(0, 0.5).exp())
         source, target = _cast(sitters, base, direct, gain, behind, self._shadow(draw, sitters, toward), skin)
         stops = draw.normal(0.35, 0.5) - draw.uniform(1, 3.5) * draw.chance(0.1)
-        camera = Camera.drawn(draw, stops, toe, 0.03, studio.noise(side))
+        camera = Camera.drawn(draw, stops, toe, 0.03, studio.noise)
         # A webcam's lens is hazy against a bright room, and a distant face has few pixels.
         webcam = draw.chance(0.5) & ~outdoors & style.camera
-        haze = draw.uniform(-0.1, 0.3).clamp(min=0) * webcam * stops.exp2() * luma(sitters.colour)
+        haze = draw.uniform(-0.1, 0.3).clamp(min=0) * webcam * 2**stops * luma(sitters.colour)
         camera = camera._replace(veil=camera.veil + haze, fade=draw.uniform(0, 0.03))
         source, target = (develop(x, camera if style.camera else camera.plain()) for x in (source, target))
         framing = Framing(draw, sitters, studio.size, studio.margin, draw.uniform(0, 4.5) * webcam)
         unshadowed = (target - source).amax((1, 2, 3), keepdim=True) < 0.01
-        caution = _OFF_FACE * (1 - sitters.face) + _UNSHADOWED * unshadowed
+        caution = _CAUTION * (1 - sitters.face + unshadowed)
         return framing.pairs((framing.crop(source),), source, target)._replace(caution=caution)
 
     def _shade(self, draw: Draw, sitters: Sitters) -> _Shade:
         hidden = sitters.horizons.clamp(min=0).mean(1, keepdim=True) - 0.15
         openness = 1 - hidden * draw.uniform(0, 1.1) * self._style.geometry
         return _Shade(
-            resized(openness.clamp(min=0.25), sitters.side),
+            interpolate(openness.clamp(min=0.25), SIDE, mode="bilinear"),
             light.direction(draw.normal(-torch.pi / 2, 0.9), draw.uniform(0.5, 1.5)),
             draw.colour(draw.normal(-0.2, 0.2), 0.08) ** float(self._style.colour),
-            draw.field(4, sitters.side) * draw.uniform(0, 0.3),
+            draw.field(4, SIDE) * draw.uniform(0, 0.3),
             draw.uniform(0, 0.09) * luma(sitters.colour).sqrt(),
         )
 
@@ -193,12 +183,9 @@ class Foreign:
             zoom * FACE
         )
         varied = float(self._style.variation)
-        sharpest = math.log(0.67 * SIDE / sitters.side)
-        penumbra = (
-            draw.normal(0.95, 0.8).clamp(sharpest, 2.9) + 0.35 * varied * draw.field(3, sitters.side)
-        ).exp()
+        penumbra = (draw.normal(0.95, 0.8).clamp(-0.4, 2.9) + 0.35 * varied * draw.field(3, SIDE)).exp()
         thin = varied * draw.chance(0.2) * draw.uniform(0, 0.4)
-        opacity = (1 - thin * (1 + draw.field(3, sitters.side)).clamp(0, 2)) * ~draw.chance(_SHADOW_FREE)
+        opacity = (1 - thin * (1 + draw.field(3, SIDE)).clamp(0, 2)) * ~draw.chance(_SHADOW_FREE)
         reach, dimming = draw.log_uniform(0.7, 4.0), varied * draw.uniform(0, 0.45)
         return _Shadow(
             distance, penumbra, reach, opacity, dimming, draw.uniform(0.4, 0.85) * draw.chance(0.25)
@@ -207,8 +194,8 @@ class Foreign:
 
 @torch.compile(dynamic=False)
 def _project(depth: Tensor, axes: Tensor, shift: Tensor) -> Tensor:
-    at = places(depth.shape[-1], depth.device)
-    x, y = at[:, None] * axes[:, 0:1], at[:, None, None] * axes[:, 1:2]
+    places = (torch.arange(SIDE, device=depth.device) + 0.5 - SIDE / 2) / FACE
+    x, y = places[:, None] * axes[:, 0:1], places[:, None, None] * axes[:, 1:2]
     return x + y + depth[:, 0, :, :, None] * axes[:, 2:3] + shift
 
 

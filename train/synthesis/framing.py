@@ -42,18 +42,15 @@ class Framing:
             torch.minimum(frame[:, 2:], SIDE - inset[:, 2:]),
         )
 
-        pitch = SIDE / sitters.side
-        pixels = (torch.arange(sitters.side, device=draw.device)[:, None] + 0.5) * pitch
+        pixels = torch.arange(SIDE, device=draw.device)[:, None] + 0.5
         texels = torch.arange(size, device=draw.device)[:, None] + 0.5
         in_frame = (pixels > low) & (pixels < high)
         # Beyond the frame the crop repeats its edge; beyond a letterboxed picture it sees black.
         letterbox = draw.chance(0.08)
         self._bars = _outer(in_frame | ~letterbox)
-        edges = (
-            _edges(sitters.side, low * ~letterbox / pitch, torch.where(letterbox, SIDE, high) / pitch) * pitch
-        )
+        edges = _edges(SIDE, low * ~letterbox, torch.where(letterbox, SIDE, high))
         down = footprints(
-            self._centre + (texels - size / 2) * self._step, self._step.abs().clamp(min=pitch) + blur, edges
+            self._centre + (texels - size / 2) * self._step, self._step.abs().clamp(min=1) + blur, edges
         )
         places = (pixels - self._centre) / self._step + size / 2
         up = footprints(places, 1.0, _edges(size, low * 0, low * 0 + size))

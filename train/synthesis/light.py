@@ -80,7 +80,7 @@ class Sky(NamedTuple):
 
     @classmethod
     def drawn(cls, draw: Draw, colour: Tensor) -> "Sky":
-        slope = draw.normal(0, 0.28, 3) + draw.constant(0, -0.12, 0)
+        slope = draw.normal(0, 0.28, 3) + torch.tensor([0, -0.12, 0], device=draw.device)[:, None, None]
         return cls(colour, slope, draw.colour(draw.normal(-0.08, 0.2), 0.06))
 
     def on(self, normals: Tensor) -> Tensor:

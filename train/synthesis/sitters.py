@@ -5,14 +5,13 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import interpolate
 
 from rtshadow.errors import InputError
 from rtshadow.ops.geometry import Array
-from train.data.portraits import MARGIN, SIDE
+from train.data.portraits import SIDE
 
 GAMMA = 2.2
-_IMAGES = ["normals", "depth", "person", "face", "horizons"]
+_IMAGES = ["rgb", "normals", "depth", "person", "face", "horizons"]
 _VALUES = ["mirror", "frame", "light", "colour", "asymmetry"]
 
 
@@ -30,10 +29,6 @@ class Sitters(NamedTuple):
     light: Tensor
     colour: Tensor
     asymmetry: Tensor
-
-    @property
-    def side(self) -> int:
-        return self.linear.shape[-1]
 
     def own_shading(self) -> Tensor:
         """The smooth shading that the portrait came with, about 1 in the middle of the face."""
@@ -57,15 +52,6 @@ def luma(image: Tensor) -> Tensor:
     return 0.3 * image[:, 0:1] + 0.59 * image[:, 1:2] + 0.11 * image[:, 2:3]
 
 
-def places(side: int, device: torch.device) -> Tensor:
-    """Each pixel's place along a side of a portrait, in face sizes from its centre."""
-    return ((torch.arange(side, device=device) + 0.5) / side - 0.5) * MARGIN
-
-
-def resized(image: Tensor, side: int, mode: str = "bilinear") -> Tensor:
-    return image if image.shape[-1] == side else interpolate(image, side, mode=mode)
-
-
 def side_of_split(usable: Tensor, held_out: Tensor, validate: bool) -> Tensor:
     """Those to train or to validate on. A set too small to have a held-out person validates on all."""
     chosen = usable & (held_out == validate)
@@ -76,7 +62,7 @@ class Portraits:
     """All records on one device, where a batch is picked with no help from the host."""
 
     def __init__(self, records: Array, device: torch.device) -> None:
-        fields = {name: records[name] for name in ["rgb", "fine", *_IMAGES]} | {
+        fields = {name: records[name] for name in _IMAGES} | {
             name: np.array(records[name]) for name in _VALUES
         }
         self._fields = {name: torch.from_numpy(values).to(device) for name, values in fields.items()}
@@ -98,18 +84,20 @@ class Portraits:
         """From 1 for light faces to 2 for dark ones, of which the portraits hold few."""
         return (0.5 / self._fields["colour"].mean(1)).clamp(1, 2)
 
-    def pick(self, index: Tensor, toe: Tensor, side: int = SIDE) -> Sitters:
-        """The portraits at `side` pixels, taken to have been encoded with that `toe`."""
-        names = ["fine" if side > SIDE else "rgb", *_IMAGES, *_VALUES]
-        return _unpack(toe, side, *(self._fields[name].index_select(0, index) for name in names))
+    def pick(self, index: Tensor, toe: Tensor) -> Sitters:
+        """The portraits, taken to have been encoded with that `toe`."""
+        return _unpack(toe, *(self._fields[name].index_select(0, index) for name in _IMAGES + _VALUES))
 
 
 @torch.compile(dynamic=False)
-def _unpack(toe: Tensor, side: int, *fields: Tensor) -> Sitters:
+def _unpack(toe: Tensor, *fields: Tensor) -> Sitters:
     rgb, normals, depth, person, face, horizons, mirror, frame, light, colour, asymmetry = fields
     return Sitters(
-        decode(resized(rgb / 255, side, "bicubic").clamp(0, 1), toe),
-        *(resized(image, side) for image in (normals / 127.5 - 1, depth / 170 - 1, person / 255, face / 255)),
+        decode(rgb / 255, toe),
+        normals / 127.5 - 1,
+        depth / 170 - 1,
+        person / 255,
+        face / 255,
         (horizons / 255 - 0.5) * torch.pi,
         mirror.float(),
         frame,

@@ -1,8 +1,7 @@
 """What a synthesis works with: the people, the occluders, the backgrounds and the camera's noise."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -12,7 +11,7 @@ from torch import Tensor
 from train.synthesis import backgrounds
 from train.synthesis.camera import noise_bank
 from train.synthesis.draw import Draw
-from train.synthesis.sitters import Sitters, resized
+from train.synthesis.sitters import Sitters
 
 _People = TypeVar("_People")
 
@@ -29,9 +28,8 @@ class Studio(Generic[_People]):
     margin: float
 
     @cached_property
-    def noise(self) -> Callable[[int], Tensor]:
-        """The bank of noise for pictures of a side."""
-        return cache(partial(noise_bank, device=self.device))
+    def noise(self) -> Tensor:
+        return noise_bank(self.device)
 
     @cached_property
     def _backgrounds(self) -> Tensor:
@@ -40,13 +38,9 @@ class Studio(Generic[_People]):
     def count(self, for_training: int) -> int:
         return for_training // 8 if self.validate else for_training
 
-    def pattern(self, draw: Draw, side: int) -> Tensor:
-        """Pictures of nothing in particular, on 0 to 255."""
-        return resized(draw.pick(self._backgrounds).float(), side)
-
     def background(self, draw: Draw, sitters: Sitters, swapped: Tensor, brightness: Tensor) -> Tensor:
         """What lies behind each sitter, in linear light, and nothing where the sitter is."""
-        return _behind(sitters, self.pattern(draw, sitters.side), swapped.float(), brightness)
+        return _behind(sitters, draw.pick(self._backgrounds), swapped.float(), brightness)
 
 
 @torch.compile(dynamic=False)
