@@ -14,7 +14,7 @@ from rtshadow.devices.patches import Patches, Place, Resident
 from rtshadow.errors import InputError
 from rtshadow.face import mesh
 from rtshadow.face.finder import Finder
-from rtshadow.models import Model, face_model
+from rtshadow.models import Model
 from rtshadow.ops.correction import Correction
 from rtshadow.ops.cuda_memory import describe
 from rtshadow.ops.geometry import Picture
@@ -36,10 +36,8 @@ class CudaDevice:
     def __init__(self, model: Model, gpu: "Gpu", load: Callable[[Path], Network]) -> None:
         self._gpu, self._size = gpu, model.size
         load = cache(load)
-        # The detectors run beside a frame's graph. The mesh is in that graph too, so it waits its turn.
-        mesh_path, aside = face_model("mesh"), gpu.twin()
         #: The runner of NumPy arrays for each face model.
-        self.host_runner = cache(lambda path: HostRunner(gpu if path == mesh_path else aside, load(path)))
+        self.host_runner = cache(lambda path: HostRunner(gpu, load(path)))
         with gpu.active():
             self.finder = Finder(self.host_runner)
             for stage in (model.foreign, model.facial):

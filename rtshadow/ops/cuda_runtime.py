@@ -49,10 +49,6 @@ class Gpu:
             self._stream, self._side = (cupy.cuda.Stream(non_blocking=True) for _ in range(2))
             self._forked, self._joined = (cupy.cuda.Event(disable_timing=True) for _ in range(2))
 
-    def twin(self) -> "Gpu":
-        """The same card with other streams."""
-        return Gpu()
-
     @contextmanager
     def active(self, callers_stream: bool = False) -> Iterator[None]:
         """Every other method needs this. It selects the card, and our own stream or the caller's."""

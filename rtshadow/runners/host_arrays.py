@@ -30,6 +30,7 @@ class HostRunner:
         self._launch = gpu.capture(self._program)
 
     def __call__(self, *inputs: Array) -> list[Array]:
+        # On the enhancer's own stream, so a frame's graph is through with the network before this starts.
         with self._lock, self._gpu.active():
             for target, values in zip(self._inputs.host.values(), inputs, strict=True):
                 target[...] = values

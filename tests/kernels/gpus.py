@@ -92,9 +92,6 @@ class HostGpu:
     def __init__(self):
         self._library, self.queue = _library(), []
 
-    def twin(self):
-        return self
-
     def active(self, callers_stream=False):
         return nullcontext()
 
