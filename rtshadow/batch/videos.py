@@ -9,7 +9,7 @@ from rtshadow.batch.plan import MUXERS
 from rtshadow.batch.task import Result, Task
 from rtshadow.errors import InputError
 from rtshadow.media.photo_formats import BY_SUFFIX
-from rtshadow.media.video import VideoFile
+from rtshadow.media.video import VideoFile, time_of
 from rtshadow.media.video_picture import FramePicture, copied, side_by_side
 from rtshadow.media.video_writer import VideoWriter
 
@@ -32,7 +32,7 @@ def enhance_video(task: Task) -> Result:
         for frame in _reporting(task, video, video.frames(writer.tracks.write)):
             original = copied(frame) if task.compare else None
             picture = FramePicture(frame, video.orientation)
-            for correction in follower.analyse(picture, frame.time):
+            for correction in follower.analyse(picture, time_of(frame)):
                 picture.edit(correction.rect, correction.apply)
                 changed = True
             writer.write(side_by_side(original, frame, video.orientation) if original else frame)
@@ -42,11 +42,11 @@ def enhance_video(task: Task) -> Result:
 def _shows_face(task: Task, video: VideoFile) -> bool:
     follower = Follower(task.enhancer())
     frames = _reporting(task, video, video.frames())
-    return any(follower.analyse(FramePicture(frame, video.orientation), frame.time) for frame in frames)
+    return any(follower.analyse(FramePicture(frame, video.orientation), time_of(frame)) for frame in frames)
 
 
 def _reporting(task: Task, video: VideoFile, frames: Iterator[av.VideoFrame]) -> Iterator[av.VideoFrame]:
-    start = video.first.time
+    start = time_of(video.first)
     for frame in frames:
-        task.progress(min((frame.time - start) / video.duration, 1) if video.duration > 0 else 0)
+        task.progress(min((time_of(frame) - start) / video.duration, 1) if video.duration > 0 else 0)
         yield frame

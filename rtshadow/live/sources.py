@@ -13,7 +13,7 @@ from rtshadow.errors import DeviceError, InputError
 from rtshadow.media.camera import find_camera, list_cameras, open_camera
 from rtshadow.media.camera_decoder import to_rgb
 from rtshadow.media.camera_types import Camera, CameraInfo, Mode, Shot, printable
-from rtshadow.media.video import VideoFile
+from rtshadow.media.video import VideoFile, time_of
 
 #: A longer step between a clip's timestamps, or a longer delay in playing it, is a jump, in seconds.
 _JUMP = 2.0
@@ -87,7 +87,7 @@ class ClipSource:
                 with VideoFile(self._path) as self._video:
                     period, before = 1 / float(self._video.rate), float("-inf")
                     for frame in self._video.frames():
-                        step, before = frame.time - before, frame.time
+                        step, before = time_of(frame) - before, time_of(frame)
                         yield (step if period / 8 < step <= max(_JUMP, period) else period), frame
                 if not loop:
                     return

@@ -60,13 +60,13 @@ class FfmpegCamera:
         self._name = info.name
         self._container, options = self._open(info, wanted, device)
         # A read that blocked could not be given up when the camera stalls.
-        self._container.flags |= Flags.non_block.value  # type: ignore[operator]
+        self._container.flags |= Flags.non_block.value
         stream = self._container.streams.video[0]
         codec = stream.codec_context
         # AVFoundation states no rate, but opens only at the one asked for.
         fps = float(stream.average_rate or options.get("framerate", wanted.fps))
         kind = codec.pix_fmt if codec.name == "rawvideo" else codec.name
-        self.mode = Mode(stream.width, stream.height, fps, str(kind).upper())
+        self.mode = Mode(codec.width, codec.height, fps, str(kind).upper())
         self._decode = Decoder(codec)
 
     @staticmethod

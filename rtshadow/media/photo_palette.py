@@ -55,7 +55,8 @@ def _best_colours(rgba: np.ndarray, count: int) -> np.ndarray:
         return rgba[:0]
     opaque = (rgba[:, 3] == 255).all()
     # Pillow's better method, the median cut, takes no alpha.
-    image = Image.fromarray(rgba[None, :, :3] if opaque else rgba[None]).quantize(count)
+    method = Image.Quantize.MEDIANCUT if opaque else Image.Quantize.FASTOCTREE
+    image = Image.fromarray(rgba[None, :, :3] if opaque else rgba[None]).quantize(count, method)
     return np.array(image.getpalette("RGBA"), np.uint8).reshape(-1, 4)[:count]
 
 

@@ -51,8 +51,8 @@ class Recording:
         stream = self._container.add_stream(
             "libx264", Fraction(self.mode.fps).limit_denominator(1001), options
         )
-        stream.width, stream.height, stream.pix_fmt = self.mode.width, self.mode.height, "yuv420p"
         codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = self.mode.width, self.mode.height, "yuv420p"
         stream.time_base = codec.time_base = _TICK
         codec.thread_count = 1
         codec.gop_size = max(1, round(2 * self.mode.fps))

@@ -44,7 +44,6 @@ class VideoFile:
                 f"file:{path.absolute()}",
                 options=_DECODER_LIMIT,
                 container_options={"format_whitelist": _DEMUXERS, "protocol_whitelist": "file"},
-                metadata_errors="surrogateescape",
             )
         except av.error.PermissionError as error:
             raise InputError("permission denied") from error
@@ -66,7 +65,8 @@ class VideoFile:
         self.stream = self._main_stream()
         #: Frames a second. Either estimate can be just the clock's rate, so the lower one counts.
         self.rate = min(
-            filter(None, (self.stream.average_rate, self.stream.guessed_rate)), default=Fraction(30)
+            map(_fraction, filter(None, (self.stream.average_rate, self.stream.guessed_rate))),
+            default=Fraction(30),
         )
         #: In seconds; 0 where the file does not say.
         self.duration = (self.container.duration or 0) / av.time_base
@@ -85,7 +85,7 @@ class VideoFile:
         self.display_matrix = struct.unpack("9i", matrix) if matrix else None
         self.orientation = Orientation.from_matrix(self.display_matrix or (1, 0, 0, 0, 1))
         #: Width over height of a stored pixel.
-        self.pixel_aspect = Fraction(self.stream.sample_aspect_ratio or 1)
+        self.pixel_aspect = _fraction(self.stream.sample_aspect_ratio) or Fraction(1)
 
     def _muxer(self, path: Path) -> str:
         if self.demuxer == "mov":
@@ -126,7 +126,7 @@ class VideoFile:
                     raise _damaged(end)
                 if (start := packet.dts if packet.pts is None else packet.pts) is not None:
                     end = max(end, float((start + (packet.duration or 0)) * packet.time_base))
-                if packet.stream.index != self.stream.index:
+                if packet.stream_index != self.stream.index:
                     yield packet
                     continue
                 # An empty packet with a time repeats a frame; a decoder would take it for the end.
@@ -164,9 +164,9 @@ class VideoFile:
 
     def pictures(self) -> Iterator[tuple[float, np.ndarray]]:
         """Seconds from the first frame, and each frame's `picture` as contiguous H×W×3 uint8 sRGB."""
-        start = self.first.time
+        start = time_of(self.first)
         for frame in self.frames():
-            yield frame.time - start, np.ascontiguousarray(self.picture(frame)[:, :])
+            yield time_of(frame) - start, np.ascontiguousarray(self.picture(frame)[:, :])
 
     def picture(self, frame: av.VideoFrame) -> FramePicture:
         """One of `frames`, upright with square pixels."""
@@ -181,6 +181,17 @@ class VideoFile:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def time_of(frame: av.VideoFrame) -> float:
+    """When one of `VideoFile.frames` is shown, in seconds."""
+    assert frame.time is not None
+    return frame.time
+
+
+def _fraction(ratio: av.AVRational) -> Fraction:
+    """0 where the file does not say."""
+    return Fraction(ratio.num, ratio.den) if ratio else Fraction(0)
 
 
 def _is_cut_mp4(path: Path) -> bool:

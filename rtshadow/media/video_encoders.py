@@ -120,7 +120,7 @@ def options(video: VideoFile, codec: str, muxer: str, quality: int) -> dict[str,
     elif codec == "vp9":
         return {"crf": str(min(loss, 63)), "lossless": str(int(not loss)), "cpu-used": "4", "row-mt": "1"}
     elif codec == "prores":
-        return {"profile": _PRORES_PROFILES.get(video.stream.profile or "", "auto")}
+        return {"profile": _PRORES_PROFILES.get(video.stream.codec_context.profile or "", "auto")}
     else:
         return {}
     return settings | {name: ":".join(values) for name, values in params.items() if values}

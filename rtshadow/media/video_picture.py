@@ -109,7 +109,8 @@ class FramePicture:
 
         What it leaves alone keeps the decoder's values, as nothing but the difference is converted back.
         """
-        # The decoder predicts later frames from this memory.
+        # The decoder predicts later frames from this memory. PyAV copies it only once no view is left.
+        self._planes = []
         self.frame.make_writable()
         self._planes = planes(self.frame)[:3]
         flipped = self._orientation.inverse.flip_y

@@ -63,7 +63,7 @@ class Tracks:
 
     def write(self, packet: av.Packet) -> None:
         """Takes the source's packets, down to the empty one that ends each track."""
-        if writer := self._writers.get(packet.stream.index):
+        if writer := self._writers.get(packet.stream_index):
             writer(packet)
 
     def _is_rebuilt(self, source: Stream) -> bool:
@@ -94,9 +94,10 @@ class Tracks:
 
     def _add_sound(self, source: av.AudioStream) -> av.AudioStream:
         encoder = "libopus" if self._muxer == "webm" else "aac"
-        rate = source.rate if source.rate in (av.Codec(encoder, "w").audio_rates or ()) else 48000
+        given = source.codec_context
+        rate = given.sample_rate if given.sample_rate in (av.Codec(encoder, "w").audio_rates or ()) else 48000
         # By their count, as encoders take only the usual layouts, and PCM often names none.
-        channels = min(source.channels, 8)
+        channels = min(given.channels, 8)
         layout = ("mono", "stereo", "3.0", "quad", "5.0", "5.1", "6.1", "7.1")[channels - 1]
         sound = self._output.add_stream(encoder, rate, layout=layout, bit_rate=96_000 * channels)
         assert isinstance(sound, av.AudioStream)

@@ -56,7 +56,6 @@ class VideoWriter:
             "w",
             format=muxer,
             container_options=self._container_options(),
-            metadata_errors="surrogateescape",
         )
         self._output.metadata.update(fresh_tags(video.container.metadata))
         self._copy_chapters()

@@ -64,7 +64,7 @@ def test_each_kind_loses_its_shadow_and_stays_its_kind(scene, tmp_path, suffix, 
 @pytest.mark.parametrize("suffix", [".png", ".gif", ".bmp", ".tif"])
 def test_a_palette_stays_one_and_keeps_the_colours_outside_the_head(scene, tmp_path, suffix):
     source = tmp_path / f"in{suffix}"
-    Image.fromarray(scene.shadowed).quantize(256).save(source)
+    Image.fromarray(scene.shadowed).quantize(256, Image.Quantize.MEDIANCUT).save(source)
     target = scene.enhance(source)
     with Image.open(target) as image:
         assert image.mode == "P"

@@ -116,6 +116,15 @@ def test_subtitles_chapters_and_attachments_are_copied(scene, tmp_path):
         assert file.streams.video[1].disposition.name == "attached_pic"
 
 
+def test_a_title_that_is_not_utf8_keeps_its_bytes(scene, tmp_path):
+    source = clip(
+        tmp_path / "in.avi", [scene.shadowed] * 4, dress=lambda file, _: file.metadata.update(title="Gr??e")
+    )
+    title = "Grüße".encode("latin-1")
+    source.write_bytes(source.read_bytes().replace(b"Gr??e", title))
+    assert title in scene.enhance(source).read_bytes()
+
+
 @pytest.mark.parametrize(
     ("suffix", "sound", "left_out"), [(".webm", "opus", 3), (".mov", "aac", 3), (".avi", "aac", 4)]
 )
@@ -125,7 +134,7 @@ def test_another_container_gets_new_sound_and_names_the_rest(scene, tmp_path, su
     )
     target = scene.enhance(source, suffix)
     with av.open(target) as file:
-        assert file.streams.audio[0].codec.canonical_name == sound
+        assert file.streams.audio[0].codec_context.codec.canonical_name == sound
         samples = np.hstack([frame.to_ndarray() for frame in file.decode(audio=0)])
         assert len(file.chapters()) == (suffix != ".avi")
     assert 9600 <= samples.shape[1] < 12000 and samples[:, 2000:8000].std() == pytest.approx(0.35, abs=0.03)
@@ -167,7 +176,8 @@ def test_the_picture_keeps_its_shape(scene, tmp_path, suffix):
     source = clip(tmp_path / "in.mp4", [scene.shadowed], sample_aspect_ratio=Fraction(4, 3))
     with av.open(scene.enhance(source, suffix)) as file:
         stream = file.streams.video[0]
-        assert stream.width * (stream.sample_aspect_ratio or 1) / stream.height == pytest.approx(16 / 9)
+        codec = stream.codec_context
+        assert codec.width * (stream.sample_aspect_ratio or 1) / codec.height == pytest.approx(16 / 9)
 
 
 def test_transparent_webm_stays_transparent(scene, tmp_path):

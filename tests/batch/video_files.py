@@ -91,7 +91,7 @@ def description(path):
         layout = frame.format.name.replace("yuvj", "yuv")
         return (
             file.format.name,
-            stream.codec.canonical_name,
+            stream.codec_context.codec.canonical_name,
             layout,
             *(getattr(frame, name) for name in names),
         )
