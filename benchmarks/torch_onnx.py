@@ -34,6 +34,13 @@ def _conv(x: Tensor, weight: Tensor, bias: Tensor | None = None, **given: Any) -
     return functional.conv2d(x, weight, bias, strides, pads[:2], dilations, groups)
 
 
+def _average_pool(
+    x: Tensor, kernel_shape: list[int], strides: list[int], pads: list[int], **flags: int
+) -> Tensor:
+    ceil, padded = (bool(flags.get(name)) for name in ("ceil_mode", "count_include_pad"))
+    return functional.avg_pool2d(x, kernel_shape, strides, pads[:2], ceil, padded)
+
+
 def _max_pool(
     x: Tensor, kernel_shape: list[int], strides: list[int], pads: list[int] | None = None
 ) -> Tensor:
@@ -74,6 +81,7 @@ def _unsqueeze(x: Tensor, axes: list[int]) -> Tensor:
 #: Each takes a node's inputs in order, and its attributes by name.
 _OPERATIONS: dict[str, Callable[..., Any]] = {
     "Add": operator.add,
+    "AveragePool": _average_pool,
     "Cast": lambda x, to: x.to(_TYPES[to]),
     "Clip": torch.clamp,
     "Concat": lambda *parts, axis: torch.cat(parts, axis),

@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv2d
+from torch.nn.functional import avg_pool2d, conv2d
 
 from train.perceptual import Lpips, Vgg
 from train.synthesis.pairs import Pairs
@@ -18,16 +18,40 @@ def corrected(pairs: Pairs, scale: Tensor, offset: Tensor) -> Tensor:
 
 
 class LiveLoss(nn.Module):
-    """L1 on pixels, their chroma and their gradients, and each picture's RMS error."""
+    """L1 on pixels, their chroma and their gradients, and each picture's RMS error.
+
+    `lines` weighs thin lines on smooth skin, which the eye finds at once and those means hardly count.
+    """
+
+    def __init__(self, lines: float = 0.0) -> None:
+        super().__init__()
+        self._lines = lines
 
     def forward(self, result: Tensor, pairs: Pairs) -> Tensor:
         # Where the target is white, a result beyond white is clipped to the same.
         error = (torch.where(pairs.target > 0.995, result.clamp(max=1), result) - pairs.target) * pairs.weight
+        lines = self._lines * _lines(error, pairs.target * pairs.weight) if self._lines else 0
         error = error + pairs.caution * error.clamp(min=0)
         chroma = (error - luma(error)).abs().mean()
         gradients = error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()
-        rms = (error.square().mean((1, 2, 3)) + 1e-6).sqrt().mean()
-        return error.abs().mean() + 1.5 * chroma + 1.5 * gradients + 0.6 * rms
+        return error.abs().mean() + 1.5 * chroma + 1.5 * gradients + 0.6 * _rms(error, 1e-3) + lines
+
+
+def _rms(values: Tensor, least: float) -> Tensor:
+    """The mean over pictures of each one's root mean square."""
+    return (values.square().mean((1, 2, 3)) + least**2).sqrt().mean()
+
+
+def _lines(error: Tensor, target: Tensor) -> Tensor:
+    """The error's ridges, other than where the target's own detail hides them."""
+
+    def ridges(image: Tensor) -> Tensor:
+        x = avg_pool2d(image, 2)  # at full size, most would be noise
+        around = x[..., :-2, 1:-1] + x[..., 2:, 1:-1] + x[..., 1:-1, :-2] + x[..., 1:-1, 2:]
+        return x[..., 1:-1, 1:-1] - around / 4
+
+    detail = avg_pool2d(ridges(luma(target)).abs(), 5, 1, 2)
+    return _rms(ridges(error) / (1 + detail / 0.01), 1e-4)
 
 
 def _counted(result: Tensor, pairs: Pairs) -> Tensor:

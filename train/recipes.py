@@ -107,9 +107,11 @@ RECIPES = {
             "up": [2, 2, 1, 1, 1],
             "head": 3,
             "balanced": True,
+            "healing": True,
         },
         "sun",
-        steps=62_000,
+        steps=63_200,
+        loss=lambda _: losses.LiveLoss(lines=25),
     ),
     "live-facial": Recipe(
         FacialNet,

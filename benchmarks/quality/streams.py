@@ -1,4 +1,4 @@
-"""Flicker and noise on a still face, lag behind a moving shadow, and the background beside a moving head."""
+"""On real clips: flicker, noise, the line at a shadow's edge, lag, and the background beside the head."""
 
 from pathlib import Path
 
@@ -54,6 +54,27 @@ def _noise(enhancer: Enhancer, frame: Array, clean: Array, face: Face) -> float:
     return float(spread[taken > 12].mean() / spread[taken < 1].mean())
 
 
+def _line(enhancer: Enhancer, clean: Array, face: Face) -> dict[str, float]:
+    """The 95th percentile of the fine error in L* along a sharp edge: on smooth skin, and in detail."""
+
+    def blurred(image: Array, sigma: float) -> Array:
+        return cv2.GaussianBlur(image, (0, 0), sigma * face.box.size)
+
+    def fine(image: Array) -> Array:
+        return np.abs(blurred(image, 0.004) - blurred(image, 0.02))
+
+    truth, errors, smooth = lab(clean)[..., 0], [], []
+    for offset in (-0.2, 0.0, 0.2):
+        source = band(clean, face.box, offset, blur=0.003)
+        shade = blurred((source != clean).any(2).astype(np.float32), 0.02)
+        edge = (np.abs(shade - 0.5) < 0.4) & inside(face, clean.shape)
+        errors.append(fine(lab(still(enhancer, source))[..., 0] - truth)[edge])
+        smooth.append(blurred(fine(truth), 0.02)[edge] < 1)
+    error, on_skin = np.concatenate(errors), np.concatenate(smooth)
+    places = {"line on skin": on_skin, "line in detail": ~on_skin}
+    return {name: float(np.percentile(error[chosen], 95)) for name, chosen in places.items()}
+
+
 def _beside(source: Array, result: Array, face: Face) -> float:
     """The mean change of L* left and right of the head, within its crop."""
     x0, y0, x1, y1 = face.head(1.6).rect(source.shape)
@@ -88,6 +109,7 @@ def measure(data: Path, model: str, out: Path) -> dict[str, Table]:
                     "flicker, remove": _flicker(remover, shadowed, face),
                     "flicker, defaults": _flicker(default, shadowed, face),
                     "noise, lifted over lit": _noise(remover, shadowed, clip[-1], face),
+                    **_line(remover, clip[-1], face),
                     "background's swing in L*": float(np.ptp(beside)),
                     "gain streamed": streamed - before,
                     "gain frame by frame": alone - before,

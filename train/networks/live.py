@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import interpolate, relu
+from torch.nn.functional import avg_pool2d, interpolate, relu
 
 from train.networks import zeroed
 
@@ -121,11 +121,21 @@ class ForeignNet(nn.Module):
     """
 
     def __init__(
-        self, widths: Sequence[int], down: Sequence[int], up: Sequence[int], head: int, balanced: bool = False
+        self,
+        widths: Sequence[int],
+        down: Sequence[int],
+        up: Sequence[int],
+        head: int,
+        balanced: bool = False,
+        healing: bool = False,
     ) -> None:
-        """A `balanced` network sees colours relative to the lit skin, which lifted skin should match."""
+        """A `balanced` network sees colours relative to the lit skin, which lifted skin should match.
+
+        No gain cancels a sharp edge exactly. Where a `healing` network holds back nearly all detail, it also
+        blurs the lifted crop, which fades the line that is left.
+        """
         super().__init__()
-        self._balanced = balanced
+        self._balanced, self._healing = balanced, healing
         self.body = UNet(3, 3 if balanced else 1, 4 * 4, widths, down, up, head, muted=0.6)
         self.tint_head = zeroed(nn.Conv2d(widths[-1], 3, 1))
 
@@ -136,9 +146,13 @@ class ForeignNet(nn.Module):
         lift, flatten = _shuffled(maps).split([3, 1], 1)
         # The missing key has one colour all over the face.
         gain = (lift * (1 + 0.3 * self.tint_head(whole).float())).clamp(max=3.0).exp()
-        scale = gain * torch.sigmoid(4 - 4 * flatten)
+        kept = torch.sigmoid(4 - 4 * flatten)
         # The gain acts on the same shifted values whose logarithm the network saw.
-        return scale, (gain - scale) * image + (gain - 1) * (0.1 * level)
+        scale, lifted = gain * kept, gain * image + (gain - 1) * (0.1 * level)
+        if self._healing:
+            blurred = avg_pool2d(lifted, 5, 1, 2, count_include_pad=False)
+            lifted = lifted + torch.sigmoid(6 * flatten - 7) * (blurred - lifted)
+        return scale, lifted - scale * image
 
 
 class FacialNet(nn.Module):

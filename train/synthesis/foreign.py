@@ -183,10 +183,12 @@ class Foreign:
             zoom * FACE
         )
         varied = float(self._style.variation)
-        penumbra = (draw.normal(0.95, 0.8).clamp(-0.4, 2.9) + 0.35 * varied * draw.field(3, SIDE)).exp()
+        # In the sun, a brim or a hand near the face casts an edge as sharp as the pixels allow.
+        softness = torch.where(draw.chance(0.15), -0.4, draw.normal(0.95, 0.8).clamp(-0.4, 2.9))
+        penumbra = (softness + 0.35 * varied * draw.field(3, SIDE)).exp()
         thin = varied * draw.chance(0.2) * draw.uniform(0, 0.4)
         opacity = (1 - thin * (1 + draw.field(3, SIDE)).clamp(0, 2)) * ~draw.chance(_SHADOW_FREE)
-        reach, dimming = draw.log_uniform(0.7, 4.0), varied * draw.uniform(0, 0.45)
+        reach, dimming = draw.log_uniform(0.5, 4.0), varied * draw.uniform(0, 0.45)
         return _Shadow(
             distance, penumbra, reach, opacity, dimming, draw.uniform(0.4, 0.85) * draw.chance(0.25)
         )
