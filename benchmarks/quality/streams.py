@@ -64,12 +64,13 @@ def _line(enhancer: Enhancer, clean: Array, face: Face) -> dict[str, float]:
         return np.abs(blurred(image, 0.004) - blurred(image, 0.02))
 
     truth, errors, smooth = lab(clean)[..., 0], [], []
+    on_face, plain = inside(face, clean.shape), blurred(fine(truth), 0.02) < 1
     for offset in (-0.2, 0.0, 0.2):
         source = band(clean, face.box, offset, blur=0.003)
         shade = blurred((source != clean).any(2).astype(np.float32), 0.02)
-        edge = (np.abs(shade - 0.5) < 0.4) & inside(face, clean.shape)
+        edge = (np.abs(shade - 0.5) < 0.4) & on_face
         errors.append(fine(lab(still(enhancer, source))[..., 0] - truth)[edge])
-        smooth.append(blurred(fine(truth), 0.02)[edge] < 1)
+        smooth.append(plain[edge])
     error, on_skin = np.concatenate(errors), np.concatenate(smooth)
     places = {"line on skin": on_skin, "line in detail": ~on_skin}
     return {name: float(np.percentile(error[chosen], 95)) for name, chosen in places.items()}
