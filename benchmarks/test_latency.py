@@ -2,7 +2,7 @@
 
     pytest benchmarks/test_latency.py
 
-The floor is our three networks' own run time, one after another, plus one copy of the frame. A script's
+The floor is our networks' own run time, one after another, plus one copy of the frame. A script's
 time is MediaPipe's for the frame plus that of the rest, since the two need different environments.
 """
 
@@ -23,7 +23,7 @@ from benchmarks.quality.shadows import band
 from benchmarks.quality.streams import frames as read_frames
 from rtshadow import Enhancer
 from rtshadow.face import mesh
-from rtshadow.models import face_model, open_model
+from rtshadow.models import PARTS_SHAPE, face_model, open_model
 from rtshadow.ops.geometry import Array
 from rtshadow.runners import Runner, onnxruntime
 from train.paths import DATA
@@ -80,12 +80,14 @@ def baseline() -> Iterator[MediaPipe]:
 
 def _floor() -> Callable[[Array], None]:
     model = open_model("live")
-    crop, knobs = np.full((1, 3, model.size, model.size), 0.5, np.float32), np.ones((1, 3), np.float32)
     runs: list[tuple[Runner, list[Array]]] = [
-        (onnxruntime.load(face_model("mesh")), [np.zeros((1, 3, mesh.SIDE, mesh.SIDE), np.float32)]),
-        (onnxruntime.load(model.foreign.path), [crop]),
-        (onnxruntime.load(model.facial.path), [crop, crop, knobs]),
+        (onnxruntime.load(face_model("mesh")), [np.zeros((1, 3, mesh.SIDE, mesh.SIDE), np.float32)])
     ]
+    for stage in model.stages:
+        crop = (1, 3, stage.size, stage.size)
+        shapes = {"image": crop, "mirror": crop, "knobs": (1, 3), "parts": PARTS_SHAPE}
+        inputs = [np.full(shapes[name], 0.5, np.float32) for name in stage.inputs]
+        runs.append((onnxruntime.load(stage.path), inputs))
 
     def floor(frame: Array) -> None:
         frame.copy()

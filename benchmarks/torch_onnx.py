@@ -65,9 +65,17 @@ def _depth_to_space(x: Tensor, blocksize: int, mode: bytes = b"DCR") -> Tensor:
     return functional.pixel_shuffle(x, blocksize)
 
 
-def _slice(x: Tensor, starts: list[int], ends: list[int], axes: list[int], steps: list[int]) -> Tensor:
+def _slice(
+    x: Tensor,
+    starts: list[int],
+    ends: list[int],
+    axes: list[int] | None = None,
+    steps: list[int] | None = None,
+) -> Tensor:
     key = [slice(None)] * x.ndim
-    for axis, *limits in zip(axes, starts, ends, steps, strict=True):
+    for axis, *limits in zip(
+        axes or range(len(starts)), starts, ends, steps or [1] * len(starts), strict=True
+    ):
         key[axis] = slice(*limits)
     return x[tuple(key)]
 
@@ -80,6 +88,7 @@ def _unsqueeze(x: Tensor, axes: list[int]) -> Tensor:
 
 #: Each takes a node's inputs in order, and its attributes by name.
 _OPERATIONS: dict[str, Callable[..., Any]] = {
+    "Abs": torch.abs,
     "Add": operator.add,
     "AveragePool": _average_pool,
     "Cast": lambda x, to: x.to(_TYPES[to]),
@@ -92,23 +101,32 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "Flatten": lambda x, axis=1: x.reshape(x.shape[:axis].numel(), -1),
     "GlobalAveragePool": lambda x: x.mean((2, 3), keepdim=True),
     "Identity": lambda x: x,
+    "LeakyRelu": lambda x, alpha=0.01: functional.leaky_relu(x, alpha),
     "Log": torch.log,
+    "MatMul": torch.matmul,
+    "Max": torch.maximum,
     "MaxPool": _max_pool,
+    "Min": torch.minimum,
     "Mul": operator.mul,
+    "Neg": operator.neg,
     "Pad": _pad,
     "Pow": torch.pow,
     "PRelu": lambda x, slope: functional.prelu(x, slope.flatten()),
     "Reciprocal": torch.reciprocal,
-    "ReduceMean": lambda x, axes, keepdims=1: x.mean(axes, bool(keepdims)),
-    "ReduceSum": lambda x, axes, keepdims=1: x.sum(axes, bool(keepdims)),
+    "ReduceMax": lambda x, axes=(), keepdims=1: x.amax(axes, bool(keepdims)),
+    "ReduceMean": lambda x, axes=None, keepdims=1: x.mean(axes, bool(keepdims)),
+    "ReduceSum": lambda x, axes=None, keepdims=1: x.sum(axes, bool(keepdims)),
     "Relu": torch.relu,
     "Reshape": lambda x, shape, allowzero=0: x.reshape(shape),
     "Resize": _resize,
     "Sigmoid": torch.sigmoid,
     "Slice": _slice,
+    "Softmax": lambda x, axis=-1: x.softmax(axis),
+    "Softplus": functional.softplus,
     "Split": lambda x, sizes, axis=0: x.split(sizes, axis),
     "Sqrt": torch.sqrt,
     "Sub": operator.sub,
+    "Tanh": torch.tanh,
     "Transpose": lambda x, perm: x.permute(perm),
     "Unsqueeze": _unsqueeze,
 }
@@ -127,6 +145,8 @@ class TorchModel:
             attributes = {entry.name: helper.get_attribute_value(entry) for entry in node.attribute}
             if node.op_type == "Constant":
                 arrays[node.output[0]] = numpy_helper.to_array(attributes["value"])
+            elif node.op_type == "Identity" and node.input[0] in arrays:
+                arrays[node.output[0]] = arrays[node.input[0]]
             elif node.op_type not in _OPERATIONS:
                 raise NotImplementedError(f"the PyTorch runner has no {node.op_type}")
             else:

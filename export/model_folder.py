@@ -52,7 +52,7 @@ def _kept_stages(folder: Path, margin: float, replaced: set[str]) -> dict[str, A
 
 
 def _write_stage(saved: Checkpoint, stage: str, path: Path) -> dict[str, Any]:
-    settings, names = saved.settings, models.INPUTS[stage]
+    settings, names = saved.settings, models.FORMAT_1_INPUTS[stage]
     # A network that was trained without the mirror image saw the crop in its place.
     given = ["image" if name in settings.without else name for name in names]
     network = saved.network()

@@ -1,6 +1,7 @@
 """The order of the stages for one head, written once for the pixel operations of any device."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from rtshadow.errors import ModelError
 from rtshadow.face import mesh
 from rtshadow.knobs import Knobs
-from rtshadow.models import FACIAL_KNOBS, Model, Stage
+from rtshadow.models import FACIAL_KNOBS, PARTS_SHAPE, Model, Stage
 from rtshadow.ops.geometry import Array
 from rtshadow.runners import Loader
 
@@ -43,7 +44,7 @@ class Stages:
 
     def __init__(self, model: Model, ops: Any, load: Loader, put: Callable[[Array], Any]) -> None:
         self._model, self._ops = model, ops
-        self._runners = {stage.path: load(stage.path) for stage in (model.foreign, model.facial)}
+        self._runners = {stage.path: load(stage.path) for stage in model.stages}
         self._partners = put(mesh.PARTNERS)
         self._no_change = [
             put(np.full((1, 3, model.size, model.size), value, np.float32)) for value in (1, 0)
@@ -55,24 +56,35 @@ class Stages:
         """A head's crop, and the change that both stages make to it. `points` are in the facial crop."""
         ops, foreign = self._ops, self._model.foreign
         image = ops.crop(frame, box, self._model.size)
+        parts = cache(lambda: self._parts(image))
         first = second = self._no_change
         if settings.foreign:
-            first = self._run(foreign, {"image": self._resized(image, foreign.size)})
+            first = self._run(foreign, {"image": self._resized(image, foreign.size)}, parts)
         if settings.facial:
             corrected = ops.correct(image, *first, settings.remove)
             second = recall(
-                corrected, settings.values, lambda: self._facial(corrected, points, settings.values)
+                corrected, settings.values, lambda: self._facial(corrected, points, settings.values, parts)
             )
         return image, ops.join(*first, settings.remove, *second)
 
-    def _facial(self, image: Any, points: Any, knobs: Any) -> list[Any]:
+    def _parts(self, image: Any) -> Any:
+        stage = self._model.parts
+        assert stage, "open_model refuses a model that lacks a stage that it needs"
+        outputs = self._runners[stage.path](self._resized(image, stage.size))
+        if [one.shape for one in outputs] != [PARTS_SHAPE]:
+            raise ModelError(f"{stage.path} must return one output of {'×'.join(map(str, PARTS_SHAPE))}")
+        return outputs[0]
+
+    def _facial(self, image: Any, points: Any, knobs: Any, parts: Callable[[], Any]) -> list[Any]:
         stage = self._model.facial
         inputs = {"image": self._resized(image, stage.size), "knobs": knobs}
         if "mirror" in stage.inputs:
             inputs["mirror"] = self._ops.mirror(inputs["image"], points, self._partners)
-        return self._run(stage, inputs)
+        return self._run(stage, inputs, parts)
 
-    def _run(self, stage: Stage, inputs: dict[str, Any]) -> list[Any]:
+    def _run(self, stage: Stage, inputs: dict[str, Any], parts: Callable[[], Any]) -> list[Any]:
+        if "parts" in stage.inputs:
+            inputs["parts"] = parts()
         maps = self._runners[stage.path](*(inputs[name] for name in stage.inputs))
         # The kernels check no bounds.
         if [one.shape for one in maps] != [(1, 3, stage.size, stage.size)] * 2:

@@ -11,7 +11,7 @@ from torch.nn.functional import interpolate
 
 from benchmarks.quality.pictures import REMOVE_ONLY, psnr, read, still
 from rtshadow.enhancer import Enhancer
-from rtshadow.models import FACIAL_KNOBS, INPUTS, open_model
+from rtshadow.models import FACIAL_KNOBS, FORMAT_1_INPUTS, open_model
 from rtshadow.ops import cpu
 from rtshadow.ops.correction import Correction, weight
 from rtshadow.ops.geometry import Array
@@ -94,7 +94,7 @@ def on_synthetic(model: str | Path, stage_name: str, pairs: Pairs) -> Pictures:
         name: values.minimum(torch.tensor([stage.knobs.get(knob, 0.0) for knob in FACIAL_KNOBS]))
         if name == "knobs"
         else interpolate(values, stage.size, mode="area")
-        for name, values in zip(INPUTS[stage_name], pairs.inputs, strict=True)
+        for name, values in zip(FORMAT_1_INPUTS[stage_name], pairs.inputs, strict=True)
     }
     run = onnxruntime.load(stage.path)
     maps = [

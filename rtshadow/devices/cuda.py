@@ -40,7 +40,7 @@ class CudaDevice:
         self.host_runner = cache(lambda path: HostRunner(gpu, load(path)))
         with gpu.active():
             self.finder = Finder(self.host_runner)
-            for stage in (model.foreign, model.facial):
+            for stage in model.stages:
                 load(stage.path)
             self._patches = Patches(gpu)
         self._graph = lru_cache(_GRAPHS)(partial(FrameGraph, gpu, model, load))

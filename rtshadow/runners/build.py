@@ -18,7 +18,7 @@ FACE_MODELS = {NEAR.name: NEAR.side, FAR.name: FAR.side, "mesh": mesh.SIDE}
 
 def onnx_files(model: Model) -> list[Path]:
     """All that the GPU path runs."""
-    return [*map(face_model, FACE_MODELS), model.foreign.path, model.facial.path]
+    return [*map(face_model, FACE_MODELS), *(stage.path for stage in model.stages)]
 
 
 def build_engines(model: Model, precision: str | None, target: str | None, folder: Path | None) -> str:

@@ -37,7 +37,7 @@ def test_a_card_saved_by_a_windows_editor_opens(folder, encoding):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda f: edit(f, lambda card: card.update(format=2)), "format is 2"),
+        (lambda f: edit(f, lambda card: card.update(format=3)), "format is 3"),
         (lambda f: edit(f, lambda card: card.pop("margin")), "lacks the entry 'margin'"),
         (lambda f: edit(f, lambda card: card.update(margin="wide")), "margin must be"),
         (lambda f: edit(f, lambda card: card["stages"]["foreign"].update(size=64)), "foreign.onnx"),

@@ -23,6 +23,8 @@ from tests.devices.drivers import driver, run
 
 pytest.importorskip("tensorrt_rtx_bindings", reason="needs the cuda extra")
 BUILD = [sys.executable, "-m", "rtshadow", "build", "--target", "sm86", "-o"]
+#: The two detectors and the mesh, and the networks of `live`.
+ENGINES = 3 + len(list(open_model("live").foreign.path.parent.glob("*.onnx")))
 
 
 @pytest.fixture
@@ -49,7 +51,7 @@ def tiny_model(folder, body="y = Relu(x)", kind="float[1,3,8,8]"):
 def test_every_engine_builds(tmp_path, target, precision):
     assert target in build_engines(open_model("live"), precision, target, tmp_path)
     built = [engine_cache.read(entry) for entry in tmp_path.glob(f"*-{precision}-{target}-*.engine")]
-    assert len(built) == 5 and all(len(engine) > 100_000 for engine in built)
+    assert len(built) == ENGINES and all(len(engine) > 100_000 for engine in built)
 
 
 def test_two_processes_build_each_engine_once_and_a_third_builds_none(tmp_path):
@@ -61,9 +63,11 @@ def test_two_processes_build_each_engine_once_and_a_third_builds_none(tmp_path):
     racing = [start(), start()]
     said = "".join(process.communicate()[1] for process in racing)
     assert [process.returncode for process in racing] == [0, 0]
-    assert said.count("Building the engine") == 5 and "again" not in said
-    assert sorted(path.suffix for path in tmp_path.iterdir() if path.suffix != ".lock") == [".engine"] * 5
-    assert start().communicate()[1].startswith("5 engines for sm86")
+    assert said.count("Building the engine") == ENGINES and "again" not in said
+    assert (
+        sorted(path.suffix for path in tmp_path.iterdir() if path.suffix != ".lock") == [".engine"] * ENGINES
+    )
+    assert start().communicate()[1].startswith(f"{ENGINES} engines for sm86")
 
 
 @pytest.mark.parametrize(
@@ -169,7 +173,7 @@ def test_build_takes_this_machines_card_or_asks_for_a_target(tmp_path):
     assert (done.returncode, done.stderr.count("\n")) == (1, 1) and "--target" in done.stderr
     driver(tmp_path, sm=120)
     assert "for Paper Card" in run(tmp_path, "build").stderr
-    assert len(list(tmp_path.glob("*-fp16-sm120-*.engine"))) == 5
+    assert len(list(tmp_path.glob("*-fp16-sm120-*.engine"))) == ENGINES
 
 
 def test_an_unknown_target_is_a_wrong_call():
