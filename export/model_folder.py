@@ -4,7 +4,7 @@ import io
 import json
 import tempfile
 import warnings
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,24 +22,40 @@ from train.recipes import RECIPES
 _TOLERANCE = 1e-3
 
 
-def export(runs: list[Path], folder: Path) -> None:
-    """Write one stage from each run. The folder is touched only once every stage has passed its check."""
+def export(runs: list[Path], folder: Path, weights: Path | None = None) -> None:
+    """Write one stage from each run. The folder is touched only once every stage has passed its check.
+
+    `weights` is a folder that gets each stage's checkpoint, without the optimiser's state.
+    """
     saved = [Checkpoint.load(run) for run in runs]
     stages = {RECIPES[one.settings.recipe].stage: one for one in saved}
     if len(stages) < len(saved):
         raise InputError("two of the runs are of the same stage")
     if len({one.settings.margin for one in saved}) > 1:
         raise InputError("the runs were trained on crops with different margins")
-    card: dict[str, Any] = {"format": models.FORMAT, "margin": saved[0].settings.margin, "stages": {}}
-    if (folder / models.CARD).exists():
-        card["stages"] = _kept_stages(folder, card["margin"], set(stages))
+    margin = saved[0].settings.margin
+    kept = _kept_stages(folder, margin, set(stages)) if (folder / models.CARD).exists() else {}
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        for stage, one in stages.items():
-            card["stages"][stage] = _write_stage(one, stage, Path(scratch, f"{stage}.onnx"))
-        Path(scratch, models.CARD).write_text(json.dumps(card, indent=2) + "\n")
+        new = {
+            stage: _write_stage(one, stage, Path(scratch, f"{stage}.onnx")) for stage, one in stages.items()
+        }
+        # The card never describes a file that is being replaced, wherever the export is interrupted.
+        _write_card(folder, margin, kept)
         for path in Path(scratch).iterdir():
             path.replace(folder / path.name)
+        _write_card(folder, margin, kept | new)
+    for stage, one in stages.items() if weights else ():
+        replace(one, optimiser=[]).save(Path(weights, stage))  # type: ignore[arg-type]
+
+
+def _write_card(folder: Path, margin: float, stages: dict[str, Any]) -> None:
+    if not stages:
+        (folder / models.CARD).unlink(missing_ok=True)
+        return
+    card = {"format": models.FORMAT, "margin": margin, "stages": dict(sorted(stages.items()))}
+    (partial := folder / f"{models.CARD}.partial").write_text(json.dumps(card, indent=2) + "\n")
+    partial.replace(folder / models.CARD)
 
 
 def _kept_stages(folder: Path, margin: float, replaced: set[str]) -> dict[str, Any]:
@@ -52,7 +68,8 @@ def _kept_stages(folder: Path, margin: float, replaced: set[str]) -> dict[str, A
 
 
 def _write_stage(saved: Checkpoint, stage: str, path: Path) -> dict[str, Any]:
-    settings, names = saved.settings, models.FORMAT_1_INPUTS[stage]
+    settings = saved.settings
+    names = [name for name in models.INPUTS[stage] if name != "parts" or settings.guided]
     # A network that was trained without the mirror image saw the crop in its place.
     given = ["image" if name in settings.without else name for name in names]
     network = saved.network()
@@ -65,31 +82,33 @@ def _write_stage(saved: Checkpoint, stage: str, path: Path) -> dict[str, Any]:
             _example(names, settings.size, 0),
             graph,  # type: ignore[arg-type]
             input_names=names,
-            output_names=["scale", "offset"],
+            output_names=["parts"] if stage == "parts" else ["scale", "offset"],
             opset_version=17,
             dynamo=False,
         )
     path.write_bytes(graph.getvalue())
     _check(network, path, _example(names, settings.size, 1))
-    training = asdict(settings) | {
-        "steps_done": saved.step,
-        "validation": {k: round(v, 2) for k, v in saved.figures.items()},
-    }
     return {
         "size": settings.size,
         "inputs": given,
         "knobs": RECIPES[settings.recipe].knobs,
-        "training": training,
+        "training": saved.summary() | {"lineage": saved.lineage},
     }
 
 
 def _example(names: list[str], size: int, seed: int) -> tuple[Tensor, ...]:
     generator = torch.Generator().manual_seed(seed)
 
-    def blotches() -> Tensor:
-        return nn.functional.interpolate(torch.rand(1, 3, 12, 12, generator=generator), size, mode="bilinear")
+    def blotches(channels: int, side: int) -> Tensor:
+        coarse = torch.rand(1, channels, 12, 12, generator=generator)
+        return nn.functional.interpolate(coarse, side, mode="bilinear")
 
-    return tuple(torch.rand(1, 3, generator=generator) if name == "knobs" else blotches() for name in names)
+    _, classes, side, _ = models.PARTS_SHAPE
+    others = {
+        "knobs": torch.rand(1, 3, generator=generator),
+        "parts": (9 * blotches(classes, side)).softmax(1),
+    }
+    return tuple(others[name] if name in others else blotches(3, size) for name in names)
 
 
 @torch.no_grad()

@@ -1,14 +1,13 @@
 """python -m train RECIPE -o RUN"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import torch
 import typer
 
 from rtshadow.errors import InputError
 from train import command, loop
-from train.paths import DATA
 from train.recipes import RECIPES, SYNTHESES
 from train.settings import Settings
 
@@ -19,38 +18,39 @@ _STYLES = ", ".join(name for name in SYNTHESES if name != "pairs")
 def main(
     recipe: Annotated[str, typer.Argument(help=", ".join(RECIPES))],
     run: Annotated[Path, typer.Option("-o", "--output", help="The run's folder. A run there resumes.")],
-    faces: Annotated[Path | None, typer.Option(help="A folder of portraits without cast shadows.")] = None,
+    faces: Annotated[list[Path] | None, typer.Option(help="A folder of portraits. May be repeated.")] = None,
+    start: Annotated[str | None, typer.Option(help="Begin with the weights of 'live' or of a run.")] = None,
+    parts: Annotated[str, typer.Option(help="The parts network to train with: 'live' or a run.")] = "live",
     pairs: Annotated[Path | None, typer.Option(help="A folder with shadow/ and clean/ to train on.")] = None,
     synthesis: Annotated[str | None, typer.Option(help=f"One of {_STYLES}.", show_default=_OWN)] = None,
     without: Annotated[list[str] | None, typer.Option(help="A part or a module to switch off.")] = None,
     steps: Annotated[int | None, typer.Option(min=1, show_default=_OWN)] = None,
     batch: Annotated[int | None, typer.Option(min=2, help="Over all processes.", show_default=_OWN)] = None,
     rate: Annotated[float | None, typer.Option(min=1e-9, help="Learning rate.", show_default=_OWN)] = None,
-    width: Annotated[float, typer.Option(min=0.01, max=8, help="A factor on the network's widths.")] = 1.0,
+    width: Annotated[float | None, typer.Option(min=0.01, max=8, help="A factor on the widths.")] = None,
     size: Annotated[int | None, typer.Option(min=32, max=256, help="The crop.", show_default=_OWN)] = None,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    seed: Annotated[int | None, typer.Option(min=0, show_default="0")] = None,
     save_every: Annotated[int, typer.Option(min=1, help="Steps between checkpoints.")] = 1000,
     compiled: Annotated[bool, typer.Option("--compile/--no-compile", help="Needs a C++ compiler.")] = True,
 ) -> None:
     """Train one network. Under torchrun, the processes share each batch."""
     if pairs and (faces or synthesis):
         raise typer.BadParameter("ready pairs take neither --faces nor --synthesis", param_hint="--pairs")
+    given: dict[str, Any] = {
+        "steps": steps,
+        "batch": batch,
+        "seed": seed,
+        "without": without or None,
+        "rate": rate,
+    }
+    given |= {"width": width, "size": size, "synthesis": "pairs" if pairs else synthesis}
+    options = {name: value for name, value in given.items() if value is not None}
     try:
-        settings = Settings.of(
-            recipe,
-            steps=steps,
-            batch=batch,
-            seed=seed,
-            without=without,
-            width=width,
-            size=size,
-            synthesis="pairs" if pairs else synthesis,
-            rate=rate,
-        )
+        Settings.of(recipe, **options)
     except InputError as error:
         raise typer.BadParameter(str(error)) from error
     with torch.compiler.set_stance("default" if compiled else "force_eager"):
-        loop.train(settings, pairs or faces or DATA / "faces", run, save_every)
+        loop.train(recipe, options, run, [pairs] if pairs else faces or [], start, parts, save_every)
 
 
 if __name__ == "__main__":

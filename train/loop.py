@@ -2,11 +2,11 @@
 
 import dataclasses
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-import cv2
 import numpy as np
 import torch
 from lightning_fabric import Fabric
@@ -16,11 +16,13 @@ from torch import Tensor, nn
 from torch.utils.tensorboard import SummaryWriter
 
 from rtshadow.errors import InputError
-from train import checkpoint, losses, processes
+from train import checkpoint, processes
 from train.checkpoint import Checkpoint
+from train.guide import Guide
 from train.paths import CACHE, DATA
-from train.recipes import RECIPES
+from train.recipes import RECIPES, Recipe
 from train.settings import Settings
+from train.start import grow, trained
 from train.synthesis.draw import Draw
 from train.synthesis.pairs import Pairs
 from train.synthesis.studio import Studio
@@ -34,44 +36,63 @@ _LOG_EVERY = 25
 class _Scored(nn.Module):
     """The network and its loss as one module, so that they compile together."""
 
-    def __init__(self, network: nn.Module, loss: nn.Module) -> None:
+    def __init__(self, network: nn.Module, result: Callable[..., Tensor], loss: nn.Module) -> None:
         super().__init__()
-        self.network, self.loss = network, loss
+        self.network, self.result, self.loss = network, result, loss
 
     def forward(self, pairs: Pairs) -> Tensor:
-        return self.loss(losses.corrected(pairs, *self.network(*pairs.inputs)), pairs)
+        return self.loss(self.result(pairs, *self.network(*pairs.inputs)), pairs)
 
 
-def train(settings: Settings, folder: Path, run: Path, save_every: int) -> None:
-    """Train on the pictures in `folder` into the folder `run`, or carry on from the checkpoint there.
+def train(
+    name: str,
+    options: dict[str, Any],
+    run: Path,
+    folders: Sequence[Path] = (),
+    start: str | Path | None = None,
+    parts: str | Path = "live",
+    save_every: int = 1000,
+) -> None:
+    """Train the recipe `name` into the folder `run`, or carry on from the checkpoint there.
 
-    Of several processes, only the first reads and writes `run`, so machines need no folder in common.
+    `options` are the keywords of `Settings.of` that the user chose, and `folders` replace the recipe's
+    pictures. A new run begins with the weights of `start`. `parts` guides a network that takes that input.
+    Of several processes, only the first reads and writes runs, so machines need no folder in common.
     """
-    recipe, fabric = RECIPES[settings.recipe], processes.launch()
-    device, first = fabric.device, fabric.is_global_zero
-    saved = fabric.broadcast(_stopped(run, settings) if first else None)
+    settings, fabric = Settings.of(name, **options), processes.launch()
+    recipe, device, first = RECIPES[name], fabric.device, fabric.is_global_zero
+    saved = fabric.broadcast(_stopped(run, settings, options) if first else None)
     settings = saved.settings if saved else settings
+    parent = fabric.broadcast(trained(start, recipe.stage) if first and start and not saved else None)
+    labeller = fabric.broadcast(trained(parts, "parts") if first and settings.guided else None)
     share, left_over = divmod(settings.batch, fabric.world_size)
     if left_over:
         raise InputError(f"{fabric.world_size} processes cannot share a batch of {settings.batch} evenly")
-    features = saved.settings.features if saved else fabric.broadcast(recipe.features() if first else "")
-    with fabric.rank_zero_first(local=True):  # one process on each machine fills the caches
-        records, loss_of = settings.pairs.load(folder, CACHE), recipe.loss(features)
-    if saved and saved.settings.portraits != len(records):
-        log.warning(
-            "the run began on %d pictures, and goes on with %d", saved.settings.portraits, len(records)
-        )
-    settings = dataclasses.replace(settings, portraits=len(records), features=features)
+    if saved and labeller and labeller.digest() != settings.guide:
+        raise InputError(f"{run} began with another parts network; name that with --parts, or use --start")
 
     torch.manual_seed(settings.seed)
     network = settings.network().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser, start = recipe.optimiser(network, settings.rate or recipe.rate, settings.steps), 0
+    optimiser = recipe.optimiser(network, settings.rate or recipe.rate, settings.steps)
+    first_step, lineage = 0, []
     if saved:
         network.load_state_dict(saved.weights)
         optimiser.restore(saved.optimiser)
-        start = saved.step
+        first_step, lineage = saved.step, saved.lineage
+    elif parent:
+        grow(network, parent)
+        lineage = [*parent.lineage, parent.summary()]
 
-    people = settings.pairs.people(records, device)
+    features = settings.features if saved else fabric.broadcast(recipe.features() if first else "")
+    with fabric.rank_zero_first(local=True):  # one process on each machine fills the caches
+        records = settings.pairs.load(folders or [DATA / one for one in settings.pairs.folders], CACHE)
+        people, loss_of = settings.pairs.people(records, device), recipe.loss(features)
+    if saved and settings.portraits != len(records):
+        log.warning("the run began on %d pictures, and goes on with %d", settings.portraits, len(records))
+    settings = dataclasses.replace(
+        settings, portraits=len(records), features=features, guide=labeller.digest() if labeller else ""
+    )
+
     synthesise, unseen = (
         settings.pairs.of(
             Studio(people, DATA / "silhouettes", device, validate, settings.size, settings.margin),
@@ -79,15 +100,16 @@ def train(settings: Settings, folder: Path, run: Path, save_every: int) -> None:
         )
         for validate in (False, True)
     )
+    guide: Callable[..., Pairs] = Guide(labeller, device) if labeller else lambda pairs, *_: pairs
     batches = min(_VALIDATION_BATCHES, settings.steps) if first else 0
-    validation = [unseen(Draw(index, share, device)) for index in range(batches)]
-    scored = fabric.setup_module(torch.compile(_Scored(network, loss_of), dynamic=False))  # type: ignore[arg-type]
+    validation = [guide(unseen(Draw(index, share, device))) for index in range(batches)]
+    scored = fabric.setup_module(torch.compile(_Scored(network, recipe.result, loss_of), dynamic=False))  # type: ignore[arg-type]
 
-    with _reporting(fabric, run, start) as (progress, curves):
-        for step in progress.track(range(start, settings.steps), description=settings.recipe):
+    with _reporting(fabric, run, first_step) as (progress, curves):
+        for step in progress.track(range(first_step, settings.steps), description=name):
             seed = np.random.SeedSequence([settings.seed, step, fabric.global_rank]).generate_state(1)[0]
             draw = Draw(int(seed), share, device)
-            pairs = recipe.privilege(synthesise(draw), draw)
+            pairs = guide(recipe.privilege(synthesise(draw), draw), draw)
             with processes.mixed_precision(device):
                 loss = scored(pairs)
             fabric.backward(loss)
@@ -98,28 +120,28 @@ def train(settings: Settings, folder: Path, run: Path, save_every: int) -> None:
             if curves and (done % save_every == 0 or done == settings.steps):
                 if not all(weight.isfinite().all() for weight in network.parameters()):
                     raise InputError(f"the weights are not finite at step {done}, and were not saved")
-                figures = _validate(network, validation, run / "samples.jpg")
-                Checkpoint(settings, done, network.state_dict(), optimiser.state(), figures).save(run)
-                for name, value in figures.items():
-                    curves.add_scalar(name, value, done)
+                figures = _validate(recipe, network, validation, run / "samples.jpg")
+                Checkpoint(settings, done, network.state_dict(), optimiser.state(), figures, lineage).save(
+                    run
+                )
+                for figure, value in figures.items():
+                    curves.add_scalar(figure, value, done)
                 log.info(
-                    "step %d: %s", done, ", ".join(f"{name} {value:.2f}" for name, value in figures.items())
+                    "step %d: %s", done, ", ".join(f"{key} {value:.2f}" for key, value in figures.items())
                 )
     fabric.barrier()
 
 
-def _stopped(run: Path, settings: Settings) -> Checkpoint | None:
+def _stopped(run: Path, wanted: Settings, options: dict[str, Any]) -> Checkpoint | None:
+    """The run's checkpoint, if it has one. It keeps its own value of each option that the user left out."""
     if not (run / checkpoint.NAME).exists():
         return None
-    saved, recipe = Checkpoint.load(run), RECIPES[settings.recipe]
-    # A run keeps what nobody chose: its VGG, and its length, batch and network when the recipe's change.
-    kept = {"portraits", "features"}
-    kept |= {name for name in ("steps", "batch") if getattr(settings, name) == getattr(recipe, name)}
-    wanted = vars(settings) | {"shape": {key: settings.shape.get(key) for key in saved.settings.shape}}
-    if changed := [
-        key for key, value in vars(saved.settings).items() if key not in kept and value != wanted[key]
-    ]:
+    saved = Checkpoint.load(run)
+    was, now = (vars(one) | {"width": one.shape["widths"]} for one in (saved.settings, wanted))
+    if changed := [key for key in ("recipe", *options) if was[key] != now[key]]:
         raise InputError(f"{run} holds a run with other {', '.join(changed)}; choose another folder")
+    if not saved.optimiser:
+        raise InputError(f"{run} holds only weights; name it with --start, and choose another folder")
     return saved
 
 
@@ -136,18 +158,8 @@ def _reporting(fabric: Fabric, run: Path, start: int) -> Iterator[tuple[Progress
 
 
 @torch.no_grad()
-def _validate(network: nn.Module, validation: list[Pairs], sheet: Path) -> dict[str, float]:
-    """The gain on pairs that differ, and the PSNR on those that do not. Draws input, result and target."""
+def _validate(recipe: Recipe, network: nn.Module, batches: list[Pairs], sheet: Path) -> dict[str, float]:
     network.eval()
-    results = [losses.corrected(pairs, *network(*pairs.inputs)).clamp(0, 1) for pairs in validation]
+    results = [recipe.result(pairs, *network(*pairs.inputs)) for pairs in batches]
     network.train()
-    before = torch.cat([losses.psnr(pairs.source, pairs) for pairs in validation])
-    after = torch.cat([losses.psnr(result, pairs) for result, pairs in zip(results, validation, strict=True)])
-    triples = torch.cat(
-        [torch.cat([p.source, r, p.target], 3) for p, r in zip(validation[:2], results, strict=False)]
-    )
-    rows = [torch.cat(list(column), 1) for column in triples[:24].chunk(3)]
-    picture = torch.cat([row for row in rows if row.shape == rows[0].shape], 2)
-    cv2.imwrite(str(sheet), (picture * 255).byte().flip(0).permute(1, 2, 0).cpu().numpy())
-    groups = {"gain_db": (after - before)[before < 40], "unchanged_db": after[before > 55]}
-    return {name: values.mean().item() for name, values in groups.items() if len(values)}
+    return recipe.validate(results, batches, sheet)

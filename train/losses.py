@@ -2,8 +2,9 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d, conv2d
+from torch.nn.functional import avg_pool2d, conv2d, nll_loss
 
+from train.data import parts
 from train.perceptual import Lpips, Vgg
 from train.synthesis.pairs import Pairs
 from train.synthesis.sitters import luma
@@ -28,8 +29,9 @@ class LiveLoss(nn.Module):
         self._lines = lines
 
     def forward(self, result: Tensor, pairs: Pairs) -> Tensor:
+        target = pairs.wanted(result)
         # Where the target is white, a result beyond white is clipped to the same.
-        error = (torch.where(pairs.target > 0.995, result.clamp(max=1), result) - pairs.target) * pairs.weight
+        error = (torch.where(target > 0.995, result.clamp(max=1), result) - target) * pairs.weight
         lines = self._lines * _lines(error, pairs.target * pairs.weight) if self._lines else 0
         error = error + pairs.caution * error.clamp(min=0)
         chroma = (error - luma(error)).abs().mean()
@@ -52,6 +54,14 @@ def _lines(error: Tensor, target: Tensor) -> Tensor:
 
     detail = avg_pool2d(ridges(luma(target)).abs(), 5, 1, 2)
     return _rms(ridges(error) / (1 + detail / 0.01), 1e-4)
+
+
+class PartsLoss(nn.Module):
+    """Cross-entropy over the labelled pixels. It takes the network's probabilities in place of a picture."""
+
+    def forward(self, result: Tensor, pairs: Pairs) -> Tensor:
+        assert pairs.labels is not None
+        return nll_loss((result + 1e-6).log(), pairs.labels, ignore_index=parts.UNSURE)
 
 
 def _counted(result: Tensor, pairs: Pairs) -> Tensor:
@@ -103,7 +113,6 @@ def ssim(one: Tensor, other: Tensor) -> Tensor:
 def psnr(picture: Tensor, pairs: Pairs) -> Tensor:
     """In dB for each picture, over the pixels that count, and at most 60."""
     counts = (pairs.weight > 0).float()
-    squared = ((picture.clamp(0, 1) - pairs.target).square() * counts).mean((1, 2, 3)) / counts.mean(
-        (1, 2, 3)
-    )
+    squared = ((picture.clamp(0, 1) - pairs.wanted(picture)).square() * counts).mean((1, 2, 3))
+    squared = squared / counts.mean((1, 2, 3))
     return -10 * squared.clamp(min=1e-6).log10()

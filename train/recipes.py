@@ -1,25 +1,25 @@
 """What each recipe trains, on which pairs, and for how long."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from rtshadow.knobs import LIMITS
 from rtshadow.models import FACIAL_KNOBS
 from rtshadow.ops.geometry import Array
-from train import losses, perceptual
+from train import losses, perceptual, validation
 from train.data import photos, portraits
 from train.networks.fse import FaceShadowEraser
 from train.networks.gridnet import FacialGridNet, ForeignGridNet
-from train.networks.live import FacialNet, ForeignNet
+from train.networks.live import FacialNet, ForeignNet, PartsNet
 from train.optimiser import CosineAdamW, Muon, Optimiser, SteppedAdam
 from train.paths import DATA
-from train.synthesis import album, asfw, facial, foreign, psm
+from train.synthesis import album, asfw, facial, foreign, labelled, psm
 from train.synthesis.album import Album
 from train.synthesis.draw import Draw
 from train.synthesis.pairs import Pairs, hinted
@@ -33,11 +33,13 @@ MARGIN = 1.6
 @dataclass(frozen=True)
 class Synthesis:
     stage: str
-    #: From a folder and the cache's folder to records, and from those to the people in a studio.
-    load: Callable[[Path, Path], Array]
+    #: From folders of pictures and the cache's folder to records, and from those to the people in a studio.
+    load: Callable[[Sequence[Path], Path], Array]
     people: Callable[[Array, torch.device], Any]
     make: Callable[[Studio[Any], Any], Callable[[Draw], Pairs]]
     style: Any
+    #: The folders of the data that it draws on, unless the user names others.
+    folders: tuple[str, ...] = ("faces",)
 
     @property
     def parts(self) -> list[str]:
@@ -49,16 +51,18 @@ class Synthesis:
         return self.make(studio, dataclasses.replace(self.style, **off))
 
 
-def _shaped(folder: Path, cache: Path) -> Array:
-    return portraits.load(folder, DATA / "head" / "ict_head.npz", cache)
+def _shaped(folders: Sequence[Path], cache: Path) -> Array:
+    return portraits.load(folders, DATA / "head" / "ict_head.npz", cache)
 
 
+_EVERYDAY = ("faces", "faces_wild")
 SYNTHESES = {
-    "sun": Synthesis("foreign", _shaped, Portraits, foreign.Foreign, foreign.Style()),
+    "labelled": Synthesis("parts", _shaped, Portraits, labelled.Labelled, foreign.Style(), _EVERYDAY),
+    "sun": Synthesis("foreign", _shaped, Portraits, foreign.Foreign, foreign.Style(), _EVERYDAY),
     "psm": Synthesis("foreign", photos.load_portraits, Album, psm.Psm, psm.Style()),
     "asfw": Synthesis("foreign", photos.load_portraits, Album, asfw.Asfw, asfw.Style()),
     "pairs": Synthesis("foreign", photos.load_pairs, Album, album.Ready, album.Style()),
-    "room": Synthesis("facial", _shaped, Portraits, facial.Room, facial.Style()),
+    "room": Synthesis("facial", _shaped, Portraits, facial.Room, facial.Style(), _EVERYDAY),
     "stage": Synthesis("facial", _shaped, Portraits, facial.Stage, facial.Style()),
 }
 
@@ -77,6 +81,9 @@ class Recipe:
     #: The loss, given the name that `features` chose: the VGG whose features it compares, if any.
     loss: Callable[[str], nn.Module] = lambda _: losses.LiveLoss()
     features: Callable[[], str] = str
+    #: From the pairs and the network's outputs to what the loss takes, and from those results to figures.
+    result: Callable[..., Tensor] = losses.corrected
+    validate: Callable[[list[Tensor], list[Pairs], Path], dict[str, float]] = validation.of_pictures
     #: What the training pairs get that validation and the product lack.
     privilege: Callable[[Pairs, Draw], Pairs] = lambda pairs, _: pairs
     #: The network's flags that `--without` can name.
@@ -99,25 +106,29 @@ _PSM: dict[str, Any] = {
 }
 
 RECIPES = {
+    "live-parts": Recipe(
+        PartsNet,
+        {"widths": [16, 32, 48, 64, 96], "down": [0, 0, 1, 2, 2], "up": [1, 1, 1, 1, 1], "head": 1},
+        "labelled",
+        steps=20_000,
+        loss=lambda _: losses.PartsLoss(),
+        result=lambda _, probabilities: probabilities,
+        validate=validation.of_labels,
+    ),
     "live-foreign": Recipe(
         ForeignNet,
-        {
-            "widths": [16, 32, 64, 96, 128],
-            "down": [1, 1, 1, 1, 1],
-            "up": [2, 2, 1, 1, 1],
-            "head": 3,
-            "balanced": True,
-            "healing": True,
-        },
+        {"widths": [16, 32, 64, 96, 128], "down": [1] * 5, "up": [2, 2, 1, 1, 1], "head": 3, "parts": True},
         "sun",
         steps=63_200,
         loss=lambda _: losses.LiveLoss(lines=25),
+        modules=("parts",),
     ),
     "live-facial": Recipe(
         FacialNet,
-        {"widths": [16, 32, 48, 64, 96], "down": [0, 1, 1, 1, 1], "up": [1, 1, 1, 1, 1], "head": 1},
+        {"widths": [16, 32, 48, 64, 96], "down": [0, 1, 1, 1, 1], "up": [1] * 5, "head": 1, "parts": True},
         "room",
         steps=11_000,
+        modules=("parts",),
         knobs={name: [0, LIMITS[name]] for name in FACIAL_KNOBS},
     ),
     "psm-foreign": Recipe(ForeignGridNet, {"widths": [32, 64, 96, 128, 160]}, "psm", **_PSM),

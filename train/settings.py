@@ -26,6 +26,8 @@ class Settings:
     rate: float | None = None
     #: The VGG whose features the loss compares, if any.
     features: str = ""
+    #: The digest of the parts network whose output this one was given, if any.
+    guide: str = ""
 
     @classmethod
     def of(
@@ -41,7 +43,7 @@ class Settings:
         synthesis: str | None = None,
         rate: float | None = None,
     ) -> "Settings":
-        """A recipe with a user's changes, checked. `portraits` and `features` are left to the run."""
+        """A recipe with a user's changes, checked. `portraits`, `features` and `guide` are left to the run."""
         if recipe not in RECIPES:
             raise InputError(f"no recipe is called {recipe!r}; choose {', '.join(RECIPES)}")
         chosen, without = RECIPES[recipe], sorted(set(without or []))
@@ -65,6 +67,11 @@ class Settings:
     @property
     def pairs(self) -> Synthesis:
         return SYNTHESES[self.synthesis or RECIPES[self.recipe].synthesis]
+
+    @property
+    def guided(self) -> bool:
+        """Whether the network takes the parts network's output."""
+        return self.shape.get("parts", False)
 
     def network(self) -> nn.Module:
         return RECIPES[self.recipe].network(**self.shape)

@@ -63,7 +63,7 @@ class Head:
         return self._draw(vertices + self._warp @ (self._warp_solver @ left).astype(np.float32), side)
 
     def _draw(self, vertices: Array, side: int) -> tuple[Array, Array]:
-        depth, normals = _rasterise(vertices.astype(np.float64), self._triangles, side)
+        depth, normals = rasterise(vertices.astype(np.float64), self._triangles, side)
         return depth, normals / np.linalg.norm(normals, axis=-1, keepdims=True).clip(1e-9)
 
 
@@ -77,7 +77,8 @@ def _similarity(source: Array, target: Array) -> tuple[Array, Array]:
 
 
 @numba.njit(cache=True, nogil=True)
-def _rasterise(vertices: Array, triangles: Array, side: int) -> tuple[Array, Array]:
+def rasterise(vertices: Array, triangles: Array, side: int) -> tuple[Array, Array]:
+    """Depth (S×S, −inf where nothing is) and normals (S×S×3) of the triangles that face the camera."""
     smooth = np.zeros_like(vertices)
     for a, b, c in triangles:
         for axis in range(3):

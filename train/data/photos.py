@@ -1,6 +1,6 @@
 """Plain crops of portraits or of pairs, fine enough for the papers' 256 pixels, with no shape fitted."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +31,7 @@ def _record(layers: list[Array], face: Face, held_out: bool) -> Array:
     return np.array((stacked, face.box.to_crop(face.landmarks[:, :2], 1) - 0.5, held_out), fields)
 
 
-def load_portraits(folder: Path, cache: Path) -> Array:
+def load_portraits(folders: Sequence[Path], cache: Path) -> Array:
     """Records whose layers are red, green, blue and the person's mask."""
 
     def preparer() -> Callable[[Path], Array | None]:
@@ -48,12 +48,12 @@ def load_portraits(folder: Path, cache: Path) -> Array:
 
         return prepare
 
-    return store.records("photos", _VERSION, folder, cache, preparer)
+    return store.records("photos", _VERSION, folders, cache, preparer)
 
 
-def load_pairs(folder: Path, cache: Path) -> Array:
+def load_pairs(folders: Sequence[Path], cache: Path) -> Array:
     """Records whose layers are the shadowed picture and then the clean one."""
-    pairs = {pair.shadow: pair for pair in pair_folder.listing(folder)}
+    pairs = {pair.shadow: pair for folder in folders for pair in pair_folder.listing(folder)}
 
     def preparer() -> Callable[[Path], Array | None]:
         finder = Finder(onnxruntime.load)
@@ -71,4 +71,6 @@ def load_pairs(folder: Path, cache: Path) -> Array:
         return prepare
 
     targets = [(pair.subject, store.stamp(pair.clean)) for pair in pairs.values()]
-    return store.records("pairs", (_VERSION, targets), folder / "shadow", cache, preparer)
+    return store.records(
+        "pairs", (_VERSION, targets), [folder / "shadow" for folder in folders], cache, preparer
+    )

@@ -5,9 +5,10 @@ import logging
 import os
 import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -22,6 +23,8 @@ from rtshadow.ops.geometry import Array
 
 log = logging.getLogger(__name__)
 
+_T = TypeVar("_T")
+_R = TypeVar("_R")
 _SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".avif", ".heic", ".heif"}
 
 
@@ -41,26 +44,41 @@ def stamp(path: Path) -> tuple[int, int]:
 def records(
     name: str,
     version: object,
-    folder: Path,
+    folders: Sequence[Path],
     cache: Path,
     preparer: Callable[[], Callable[[Path], Array | None]],
 ) -> Array:
-    """One record for each picture under `folder`, but for those of which the preparer returns None."""
-    files = pictures(folder)
-    listing = [(str(path.relative_to(folder)), *stamp(path)) for path in files]
-    stored = cache / f"{name}-{hashlib.sha256(repr((version, listing)).encode()).hexdigest()[:16]}.npy"
-    if not stored.exists():
-        with ThreadPoolExecutor(cores()) as pool:
-            results = track(pool.map(preparer(), files), name, len(files), console=Console(stderr=True))
-            kept = [record for record in results if record is not None]
+    """One record for each picture under `folders`, but for those of which the preparer returns None."""
+    found = [(path, folder) for folder in folders for path in pictures(folder)]
+    files = [path for path, _ in found]
+    listing = [(str(path.relative_to(folder)), *stamp(path)) for path, folder in found]
+    key = hashlib.sha256(repr((version, listing)).encode()).hexdigest()[:16]
+
+    def prepare_all() -> Array:
+        kept = [record for record in in_threads(preparer(), files, name) if record is not None]
         if not kept:
-            raise InputError(f"no face in any picture in {folder}")
-        cache.mkdir(parents=True, exist_ok=True)
-        np.save(partial := stored.with_suffix(f".{os.getpid()}.npy"), np.stack(kept))
-        partial.replace(stored)
-    loaded = np.load(stored, mmap_mode="c")
+            raise InputError(f"no face in any picture in {', '.join(map(str, folders))}")
+        return np.stack(kept)
+
+    loaded = cached(cache / f"{name}-{key}.npy", prepare_all)
     log.info("%d of %d pictures were unreadable or showed no face", len(files) - len(loaded), len(files))
     return loaded
+
+
+def cached(path: Path, make: Callable[[], Array]) -> Array:
+    """The array in a file, mapped into memory. If the file is missing, `make` gives its contents."""
+    if not path.exists():
+        array = make()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.save(partial := path.with_suffix(f".{os.getpid()}.npy"), array)
+        partial.replace(path)
+    return np.load(path, mmap_mode="c")
+
+
+def in_threads(work: Callable[[_T], _R], items: Sequence[_T], name: str) -> list[_R]:
+    """The result for each item, worked out on all cores behind a progress bar."""
+    with ThreadPoolExecutor(cores()) as pool:
+        return list(track(pool.map(work, items), name, len(items), console=Console(stderr=True)))
 
 
 def read(path: Path) -> Array | None:

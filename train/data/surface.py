@@ -50,19 +50,19 @@ def complete(depth: Array, normals: Array, person: Array, face: Array, size: flo
     inside = cv2.distanceTransform((person > 0.5).astype(np.uint8), cv2.DIST_L2, 5).clip(0, radius)
     cushion = blur(np.sqrt(inside * (2 * radius - inside)), 0.03 * size) - 0.9 * size
     down, across = np.gradient(cushion)
-    puffed = _unit(np.dstack([-across, -down, np.ones_like(down)]))
+    puffed = unit(np.dstack([-across, -down, np.ones_like(down)]))
     on_head = covered & ((depth > cushion) | (face > 0.5))
     share = np.maximum((blur(on_head, 0.035 * size) * 2 - 1).clip(0), face * on_head)[..., None]
-    return np.where(on_head, depth, cushion).astype(np.float32), _unit(puffed + share * (normals - puffed))
+    return np.where(on_head, depth, cushion).astype(np.float32), unit(puffed + share * (normals - puffed))
 
 
 def roughen(normals: Array, grey: Array) -> Array:
     """Normals with the picture's fine dark lines taken as creases, which hard light brings out."""
     down, across = np.gradient(blur(np.log(grey + 0.08), 0.7) - blur(np.log(grey + 0.08), 2.5))
-    return _unit(blur(normals, 0.6) - 1.2 * np.dstack([across, down, np.zeros_like(down)]).clip(-0.15, 0.15))
+    return unit(blur(normals, 0.6) - 1.2 * np.dstack([across, down, np.zeros_like(down)]).clip(-0.15, 0.15))
 
 
-def _unit(vectors: Array) -> Array:
+def unit(vectors: Array) -> Array:
     return (vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-6)).astype(np.float32)
 
 

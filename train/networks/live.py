@@ -7,7 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, interpolate, relu
 
+from rtshadow.models import PARTS_SHAPE
+from train.data.parts import CLASSES
 from train.networks import zeroed
+from train.networks.skin import Skin, middle, resized
 
 
 def _unit(before: int, after: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
@@ -46,7 +49,8 @@ def _stack(width: int, count: int) -> nn.Sequential:
 class UNet(nn.Module):
     """Works from half the input's resolution down, and returns `outputs` channels at half resolution.
 
-    `down` and `up` count the residual layers of each level. `facts` numbers join at the lowest level.
+    `down` and `up` count the residual layers of each level. `facts` numbers join at the lowest level,
+    and if it is `guided`, the parts network's output joins at the highest.
     """
 
     def __init__(
@@ -59,6 +63,7 @@ class UNet(nn.Module):
         up: Sequence[int],
         head: int,
         muted: float,
+        guided: bool = False,
     ) -> None:
         super().__init__()
         halving = [nn.Sequential(_Stem(inputs, widths[0], muted), nn.BatchNorm2d(widths[0]))]
@@ -73,12 +78,18 @@ class UNet(nn.Module):
         self.narrow = nn.ModuleList(_unit(lower, width, 1) for width, lower in pairwise(widths))
         self.decoder = nn.ModuleList(_stack(width, count) for width, count in zip(widths, up, strict=True))
         self.head = zeroed(nn.Conv2d(widths[0], outputs, head, padding=head // 2))
+        if guided:
+            self.guide = zeroed(nn.Conv2d(CLASSES, widths[0], 1, bias=False))
 
-    def forward(self, x: Tensor, facts: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, x: Tensor, facts: Tensor, parts: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The maps, and the features of the whole picture."""
-        skips = []
-        x = x.contiguous(memory_format=torch.channels_last)
-        for halve in self.encoder:
+        top, *lower = self.encoder
+        stem, activate, stack = top.children()
+        x = stem(x.contiguous(memory_format=torch.channels_last))
+        if parts is not None:
+            x = x + self.guide(parts.contiguous(memory_format=torch.channels_last))
+        skips = [x := stack(activate(x))]
+        for halve in lower:
             skips.append(x := halve(x))
         whole = relu(self.pooled(x.mean((2, 3), keepdim=True)) + self.facts(facts))
         x = self.decoder[-1](x + self.spread(whole))
@@ -94,23 +105,22 @@ def _shuffled(maps: Tensor) -> Tensor:
     return rows.transpose(1, 2).reshape(-1, channels // 4, 2 * height, 2 * width)
 
 
-def _middle(image: Tensor) -> Tensor:
-    side = image.shape[-1]
-    middle = slice(side * 5 // 16, side * 11 // 16)
-    return image[..., middle, middle]
+def _root(image: Tensor, level: Tensor) -> Tensor:
+    """Values relative to `level`. A fourth root serves as a logarithm, at a third of its cost on a CPU."""
+    return (image * (1 / level) + 0.05).sqrt().sqrt() - 1
 
 
-def _level(image: Tensor) -> Tensor:
-    """The brightness of the middle of the face, B×1×1×1."""
-    return _middle(image).flatten(1).mean(1)[:, None, None, None] + 0.02
+class PartsNet(nn.Module):
+    """Crop to the probability of each class of `data.parts`, at 64×64."""
 
+    def __init__(self, widths: Sequence[int], down: Sequence[int], up: Sequence[int], head: int) -> None:
+        super().__init__()
+        self.body = UNet(3, 3, CLASSES, widths, down, up, head, muted=0.5)
 
-def _lit_colour(image: Tensor) -> Tensor:
-    """The colour of the brighter skin in the middle of the face, B×3×1×1 with a mean of 1."""
-    skin = _middle(image) + 0.03
-    brightness = skin[:, :1] * skin[:, 1:2]
-    colour = (skin * (brightness * brightness)).mean((2, 3), keepdim=True)
-    return colour / colour.mean(1, keepdim=True)
+    def forward(self, image: Tensor) -> tuple[Tensor]:
+        level = middle(image).mean((2, 3), keepdim=True) + 0.03
+        logits, _ = self.body(_root(image, level), level.log())
+        return (resized(logits, PARTS_SHAPE[-1]).softmax(1),)
 
 
 class ForeignNet(nn.Module):
@@ -121,37 +131,30 @@ class ForeignNet(nn.Module):
     """
 
     def __init__(
-        self,
-        widths: Sequence[int],
-        down: Sequence[int],
-        up: Sequence[int],
-        head: int,
-        balanced: bool = False,
-        healing: bool = False,
+        self, widths: Sequence[int], down: Sequence[int], up: Sequence[int], head: int, parts: bool
     ) -> None:
-        """A `balanced` network sees colours relative to the lit skin, which lifted skin should match.
-
-        No gain cancels a sharp edge exactly. Where a `healing` network holds back nearly all detail, it also
-        blurs the lifted crop, which fades the line that is left.
-        """
+        """With `parts`, it also takes the parts network's output, and changes only skin, beard and hair."""
         super().__init__()
-        self._balanced, self._healing = balanced, healing
-        self.body = UNet(3, 3 if balanced else 1, 4 * 4, widths, down, up, head, muted=0.6)
+        self.body = UNet(3, 3, 4 * 4, widths, down, up, head, muted=0.6, guided=parts)
         self.tint_head = zeroed(nn.Conv2d(widths[-1], 3, 1))
 
-    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        level = _level(image) * _lit_colour(image) if self._balanced else _level(image)
-        # In logarithms relative to the face, a shadow is the same step at any exposure and on any skin.
-        maps, whole = self.body((image * (1 / level) + 0.1).log(), level.log())
+    def forward(self, image: Tensor, parts: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        skin = Skin(image, parts)
+        level = skin.level * skin.lit_colour()
+        # In logarithms relative to the lit skin, a shadow is the same step at any exposure and on any skin.
+        maps, whole = self.body((image * (1 / level) + 0.1).log(), level.log(), skin.parts)
         lift, flatten = _shuffled(maps).split([3, 1], 1)
+        allowed = skin.gate(image.shape[-1])
         # The missing key has one colour all over the face.
-        gain = (lift * (1 + 0.3 * self.tint_head(whole).float())).clamp(max=3.0).exp()
-        kept = torch.sigmoid(4 - 4 * flatten)
-        # The gain acts on the same shifted values whose logarithm the network saw.
-        scale, lifted = gain * kept, gain * image + (gain - 1) * (0.1 * level)
-        if self._healing:
-            blurred = avg_pool2d(lifted, 5, 1, 2, count_include_pad=False)
-            lifted = lifted + torch.sigmoid(6 * flatten - 7) * (blurred - lifted)
+        lift = skin.grey_if_grey(lift * (1 + 0.3 * self.tint_head(whole).float()))
+        gain = (allowed * lift).clamp(max=3.0).exp()
+        scale = gain * (1 - allowed * torch.sigmoid(4 * flatten - 4))
+        # The gain acts on the same shifted values whose logarithm the network saw. So black, which has no
+        # colour of its own, takes the lit skin's.
+        lifted = gain * image + (gain - 1) * (0.1 * level)
+        # No gain cancels a sharp edge exactly. Where nearly all detail is held back, a blur fades the line.
+        blurred = avg_pool2d(lifted, 5, 1, 2, count_include_pad=False)
+        lifted = lifted + allowed * torch.sigmoid(6 * flatten - 7) * (blurred - lifted)
         return scale, lifted - scale * image
 
 
@@ -162,21 +165,27 @@ class FacialNet(nn.Module):
     fill and the light from the camera each have a map, and the knobs weigh them under one square root.
     """
 
-    def __init__(self, widths: Sequence[int], down: Sequence[int], up: Sequence[int], head: int) -> None:
+    def __init__(
+        self, widths: Sequence[int], down: Sequence[int], up: Sequence[int], head: int, parts: bool
+    ) -> None:
+        """With `parts`, `soften` and `fill` change only skin, beard and hair. `brighten` lights the whole head."""
         super().__init__()
-        self.body = UNet(6, 4, 4 * 12, widths, down, up, head, muted=0.8)
+        self.body = UNet(6, 4, 4 * 12, widths, down, up, head, muted=0.8, guided=parts)
 
-    def forward(self, image: Tensor, mirror: Tensor, knobs: Tensor) -> tuple[Tensor, Tensor]:
-        level, knobs = _level(image), knobs[..., None, None]
-        soften, fill, brighten = knobs.split(1, 1)
-        # A fourth root serves as a logarithm here, at a third of its cost on a CPU.
-        roots = (torch.cat([image, mirror], 1) * (1 / level) + 0.05).sqrt().sqrt()
-        maps, _ = self.body(roots - 1, torch.cat([level.log(), 2 * knobs], 1))
+    def forward(
+        self, image: Tensor, mirror: Tensor, knobs: Tensor, parts: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        skin, knobs = Skin(image, parts), knobs[..., None, None]
+        level, (soften, fill, brighten) = skin.level, knobs.split(1, 1)
+        facts = torch.cat([level.log(), 2 * knobs], 1)
+        maps, _ = self.body(_root(torch.cat([image, mirror], 1), level), facts, skin.parts)
         key, filled, frontal, offset = maps.split(12, 1)
+        allowed = skin.gate(maps.shape[-1])
         softened = soften / (soften + 0.1)
-        power = (2 * softened * key).clamp(max=6.0).exp() + fill * (2 * filled - 2).clamp(max=7.0).exp()
+        power = (2 * softened * allowed * key).clamp(max=6.0).exp()
+        power = power + fill * allowed * (2 * filled - 2).clamp(max=7.0).exp()
         power = power + (2 ** (0.9 * brighten) - 1) * 4 * torch.sigmoid(2 * frontal - 2)
         gain = power.sqrt()
-        active = 1 - 1 / (1 + 10 * knobs.sum(1, keepdim=True))
+        active = 1 - 1 / (1 + 10 * ((soften + fill) * allowed + brighten))
         offset = (gain - 1) * (0.1 * level) + offset * (0.2 * active * level)
-        return _shuffled(gain), _shuffled(offset)
+        return skin.grey_if_grey(_shuffled(gain)), skin.grey_if_grey(_shuffled(offset))

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, grid_sample, interpolate
 
+from train.data import parts
 from train.data.portraits import FACE, SIDE
 from train.synthesis import light
 from train.synthesis.camera import Camera, develop, meter
@@ -53,6 +54,8 @@ class _Lights(NamedTuple):
     relit: Tensor
     #: The power of the light from the camera, as a share of what the face has.
     frontal: Tensor
+    #: True where the wider key and the fill must not change the picture.
+    spared: Tensor
 
 
 class _Scene(NamedTuple):
@@ -70,9 +73,9 @@ class _Scene(NamedTuple):
 
 
 class _LightStage:
-    def __init__(self, studio: Studio[Portraits], style: Style) -> None:
+    def __init__(self, studio: Studio[Portraits], style: Style, outfits: float = 0.0) -> None:
         self._studio, self._style = studio, style
-        self._weights = studio.people.weights(studio.validate, _EVEN)
+        self._weights = studio.people.weights(studio.validate, _EVEN, outfits)
         self._stage = stage(studio.device)
 
     def _photograph(self, scene: _Scene, behind: Tensor, camera: Camera) -> tuple[Tensor, Tensor]:
@@ -114,7 +117,7 @@ class Room(_LightStage):
     """The stage with what rooms add: soft keys, ambient light, a second lamp, good light, and a camera."""
 
     def __init__(self, studio: Studio[Portraits], style: Style) -> None:
-        super().__init__(studio, style)
+        super().__init__(studio, style, outfits=0.35)
         _, y, z = self._stage.unbind(1)
         self._key_odds = (z + 0.25).clamp(0, 0.8) * (1 - 0.45 * y) * (1 - 0.5 * y.abs())
 
@@ -148,8 +151,19 @@ class Room(_LightStage):
         radius = torch.cat([draw.log_uniform(0.01, 0.08), draw.uniform(0.2, 0.6)], 1)
         hard_before, hard_after = ((1 - (m - 1) / 3).clamp(min=0) for m in (before, after))
         sky = sky._replace(slope=sky.slope * relit)
+        spared = sitters.shows(parts.OTHER, parts.HAT, parts.SUNGLASSES, parts.HAND)
+        spared |= sitters.shows(parts.HAIR) & sitters.hatted
         lights = _Lights(
-            key, second, light.aim(lamps), radius, hard_before, hard_after, sky, relit, 2**brighten - 1
+            key,
+            second,
+            light.aim(lamps),
+            radius,
+            hard_before,
+            hard_after,
+            sky,
+            relit,
+            2**brighten - 1,
+            spared,
         )
         scene = _Scene(sitters, skin, lamps, lights, before, after, fill * needed)
 
@@ -179,7 +193,7 @@ class Stage(_LightStage):
         fill, lamps = draw.uniform(0, FULLEST_FILL), torch.cat([toward, toward], 2)
         sky = Sky(0.01 * one, zero.expand(-1, 3, 1, 1), one)
         lights = _Lights(
-            one, zero, light.aim(lamps), 0.01 * one.expand(-1, 2, 1, 1), one, zero, sky, one, zero
+            one, zero, light.aim(lamps), 0.01 * one.expand(-1, 2, 1, 1), one, zero, sky, one, zero, zero > 0
         )
         camera = Camera.drawn(draw, draw.normal(-0.9, 0.3), zero, 0, studio.noise).plain()
         source, target = self._photograph(
@@ -228,6 +242,7 @@ def _render(
     rest = albedo * lights.sky.on(sitters.normals) + second * lights.second
     source = rest + torch.lerp(before, hard, lights.hard_before) * lights.key
     target = rest + (torch.lerp(after, hard, lights.hard_after) + fill) * lights.key
+    target = torch.where(lights.spared, source, target)
 
     # The light from the camera has the colour of the light that is there, so the skin keeps its hue. It
     # falls off toward the shoulders, where the crop ends.

@@ -2,6 +2,7 @@
 
 In linear light, picture = albedo × (ambient + key × shading × (1 − M)) + highlights × (1 − M), and the
 target is the same with M = 0. It keeps the face's own shadows, which teaches the network to leave them.
+Only skin, beards and bare hair are lifted in it. Hats, things and clothes stay as the picture has them.
 """
 
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import grid_sample, interpolate, normalize
 
+from train.data import parts
 from train.data.portraits import FACE, SIDE
 from train.synthesis import light, occluders
 from train.synthesis.camera import Camera, develop, meter
@@ -23,7 +25,10 @@ from train.synthesis.studio import Studio
 
 #: A portrait more asymmetric than this is side-lit already, and gets no shading of ours.
 _EVEN = 0.28
-_SHADOW_FREE = 0.28
+#: The share of the rendered pairs that have no cast shadow, and of the hats that cast theirs on the face.
+_SHADOW_FREE, _UNDER_BRIM = 0.17, 0.65
+#: The most that the target multiplies the light by. Deeper shade holds too little to be lifted all the way.
+_MOST_GAIN = 22.0
 #: The deepest toe of a camera's tone curve. Under it, dark hair loses far more to a shadow than skin does.
 _DEEPEST_TOE = 0.3
 #: A face with more of its key light hidden has no right answer, and guessing one lightens dark skin.
@@ -49,6 +54,18 @@ class Style:
     everyday: bool = True
     #: Tone curve, sharpening, chroma blur and noise.
     camera: bool = True
+    #: Drawn hats, sunglasses and things in front of the face.
+    outfits: bool = True
+    #: Some portraits appear as they are, in their own light.
+    photographs: bool = True
+
+
+class Mix(NamedTuple):
+    """The share of the pairs that wear an outfit, that are photographs as they are, and that have black shade."""
+
+    outfits: float = 0.3
+    photographs: float = 0.17
+    black_shade: float = 0.05
 
 
 class _Lights(NamedTuple):
@@ -100,25 +117,37 @@ class _Shadow(NamedTuple):
 
 
 class Foreign:
-    def __init__(self, studio: Studio[Portraits], style: Style) -> None:
-        self._studio, self._style = studio, style
-        self._weights = studio.people.weights(studio.validate, most_asymmetry=0.9)
-        self._weights += 1.2 * studio.people.weights(studio.validate, _EVEN)
-        self._weights *= studio.people.rarity()
+    def __init__(self, studio: Studio[Portraits], style: Style, mix: Mix = Mix()) -> None:  # noqa: B008
+        self._studio, self._style, self._mix = studio, style, mix
+        people, outfits = studio.people, mix.outfits * style.outfits
+        self._weights = people.weights(studio.validate, 0.9, outfits)
+        self._weights += 0.7 * people.weights(studio.validate, _EVEN, outfits)
+        self._weights *= people.rarity()
+        self._photographs = people.any_light(studio.validate, 0.6 * outfits)
         kinds = occluders.published(occluders.shapes(studio.silhouettes, studio.validate))
         kinds += occluders.EVERYDAY if style.everyday else []
-        fields = occluders.bank(kinds, studio.count(6000), studio.validate)
-        self._occluders = torch.from_numpy(fields).to(studio.device)
+        self._occluders, self._brims = (
+            torch.from_numpy(occluders.bank(chosen, studio.count(count), studio.validate)).to(studio.device)
+            for chosen, count in ((kinds, 6000), ([occluders.own_brim], 600))
+        )
 
     def __call__(self, draw: Draw) -> Pairs:
+        return self.framed(draw)[0]
+
+    def framed(self, draw: Draw) -> tuple[Pairs, Framing]:
         studio, style = self._studio, self._style
         toe = draw.uniform(0, _DEEPEST_TOE)
-        sitters = studio.people.pick(draw.index(self._weights), toe)
+        as_is = draw.chance(self._mix.photographs * style.photographs)
+        index = torch.where(as_is.flatten(), draw.index(self._photographs), draw.index(self._weights))
+        sitters = studio.people.pick(index, toe)
+        under_brim = sitters.hatted & draw.chance(_UNDER_BRIM)
         relit = draw.chance(0.8 * style.geometry) & (sitters.asymmetry < _EVEN)
         azimuth = torch.where(
             draw.chance(0.8), draw.normal(-torch.pi / 2, 1.1), draw.uniform(0, 2 * torch.pi)
         )
         off_axis = draw.uniform(0.05, 0.7) + draw.uniform(0, 0.85)
+        azimuth = torch.where(under_brim, draw.normal(-torch.pi / 2, 0.6), azimuth)
+        off_axis = torch.where(under_brim, draw.uniform(0.35, 1.15), off_axis)
         toward = light.direction(azimuth, off_axis * style.geometry)
         skin = Skin.drawn(draw)
         skin = skin._replace(scatter=skin.scatter * style.scattering)
@@ -128,11 +157,14 @@ class Foreign:
         sunset = draw.uniform(0.05, 0.55) * draw.chance(0.3) * outdoors
         warmth = draw.normal(0.0, 0.09) + 0.06 * outdoors + sunset
         cooler = torch.where(outdoors, draw.normal(0.4, 0.17) + 0.4 * sunset, draw.normal(0, 0.2))
+        # A brim hides the sky, so its shade is lit by the ground and by the cheeks.
+        cooler = torch.where(under_brim, draw.normal(0.03, 0.22), cooler)
         key = draw.colour(warmth, 0.025)
         bounced = torch.tensor([1, 0.97, 1], device=draw.device)[:, None, None]  # off skin and ground
         shade = key * draw.colour(-cooler, 0.05) * bounced if style.colour else key
         radius = draw.log_uniform(0.01, 0.35)
         ambient = draw.log_uniform(0.05, 0.45) * draw.uniform(0.8, 1.4)
+        ambient = torch.where(draw.chance(self._mix.black_shade), draw.log_uniform(0.006, 0.05), ambient)
         fibres = (
             draw.uniform(-0.5, 1).clamp(min=0),
             draw.uniform(0, 0.35),
@@ -145,19 +177,29 @@ class Foreign:
         hidden_below = interpolate(light.horizon(sitters.horizons, toward), SIDE, mode="bilinear")
         base, direct, gain = _light(sitters, hidden_below, lights, self._shade(draw, sitters), skin)
 
-        behind = studio.background(draw, sitters, draw.chance(0.5), draw.normal(0, 0.5).exp())
-        source, target = _cast(sitters, base, direct, gain, behind, self._shadow(draw, sitters, toward), skin)
-        stops = draw.normal(0.35, 0.5) - draw.uniform(1, 3.5) * draw.chance(0.1)
-        camera = Camera.drawn(draw, stops, toe, 0.03, studio.noise)
+        room = draw.normal(0, 0.5).exp() * torch.where(draw.chance(0.15), draw.log_uniform(0.01, 0.3), 1.0)
+        behind = studio.background(draw, sitters, draw.chance(0.5), room)
+        shadow = self._shadow(draw, sitters, toward, under_brim)
+        source, target = _cast(sitters, base, direct, gain, behind, shadow, skin, as_is)
+        stops = draw.normal(0.3, 0.5) - 0.3 * as_is - draw.uniform(1, 3.5) * draw.chance(0.1)
+        camera = Camera.drawn(draw, stops, toe, 0.06, studio.noise)
         # A webcam's lens is hazy against a bright room, and a distant face has few pixels.
         webcam = draw.chance(0.5) & ~outdoors & style.camera
         haze = draw.uniform(-0.1, 0.3).clamp(min=0) * webcam * 2**stops * luma(sitters.colour)
-        camera = camera._replace(veil=camera.veil + haze, fade=draw.uniform(0, 0.03))
+        # Few cameras' blacks are neutral, and lifting a shadow must not bring that colour up.
+        cast = (
+            draw.normal(0, 0.0015, 3) * draw.chance(0.4) * (camera.saturation > 0) * 2 ** stops.clamp(max=0)
+        )
+        camera = camera._replace(veil=camera.veil + haze + cast, fade=draw.uniform(0, 0.03))
         source, target = (develop(x, camera if style.camera else camera.plain()) for x in (source, target))
-        framing = Framing(draw, sitters, studio.size, studio.margin, draw.uniform(0, 4.5) * webcam)
+        distant = webcam | (draw.chance(0.12) & style.camera)
+        framing = Framing(draw, sitters, studio.size, studio.margin, draw.uniform(0, 4.5) * distant)
         unshadowed = (target - source).amax((1, 2, 3), keepdim=True) < 0.01
+        pairs = framing.pairs((framing.crop(source),), source, target)
+        # Where a photograph may hold a real shadow, nobody knows the right result for its skin.
+        unknown = sitters.shadowed & sitters.shows(parts.FACE, parts.UNSURE)
         caution = _CAUTION * (1 - sitters.face + unshadowed)
-        return framing.pairs((framing.crop(source),), source, target)._replace(caution=caution)
+        return pairs._replace(weight=pairs.weight * ~unknown, caution=caution), framing
 
     def _shade(self, draw: Draw, sitters: Sitters) -> _Shade:
         hidden = sitters.horizons.clamp(min=0).mean(1, keepdim=True) - 0.15
@@ -170,7 +212,7 @@ class Foreign:
             draw.uniform(0, 0.09) * luma(sitters.colour).sqrt(),
         )
 
-    def _shadow(self, draw: Draw, sitters: Sitters, toward: Tensor) -> _Shadow:
+    def _shadow(self, draw: Draw, sitters: Sitters, toward: Tensor, under_brim: Tensor) -> _Shadow:
         """An occluder, projected onto the head along the key's direction."""
         roll, zoom = draw.normal(0, 0.25), draw.normal(0, 0.18).exp()
         level = torch.cat([roll.cos(), roll.sin(), roll * 0], 1)
@@ -178,17 +220,22 @@ class Foreign:
         down = torch.linalg.cross(toward, across, dim=1)
         across = torch.where(draw.chance(0.5), across, -across)
         axes = torch.stack([across, down], -1)[:, :, 0] / zoom * (2 / occluders.EXTENT)
-        grid = _project(sitters.depth, axes, draw.normal(0, 0.07, 2).permute(0, 2, 3, 1))
-        distance = grid_sample(draw.pick(self._occluders).float(), grid, "bilinear", "border", False) * (
-            zoom * FACE
-        )
+        # A brim's edge falls between the forehead and the chin, however high the sun stands.
+        edge = draw.uniform(-0.3, 0.2) + draw.uniform(0, 0.2)
+        lowered = torch.cat([edge * 0, -edge * axes[:, 1:2, :, 1:]], 1)
+        shift = draw.normal(0, 0.07, 2) * torch.where(under_brim, 0.3, 1.0) + lowered * under_brim
+        grid = _project(sitters.depth, axes, shift.permute(0, 2, 3, 1))
+        field = torch.where(under_brim, draw.pick(self._brims), draw.pick(self._occluders))
+        distance = grid_sample(field.float(), grid, "bilinear", "border", False) * (zoom * FACE)
         varied = float(self._style.variation)
         # In the sun, a brim or a hand near the face casts an edge as sharp as the pixels allow.
         softness = torch.where(draw.chance(0.15), -0.4, draw.normal(0.95, 0.8).clamp(-0.4, 2.9))
+        softness = softness + under_brim * draw.uniform(0, 0.7)
         penumbra = (softness + 0.35 * varied * draw.field(3, SIDE)).exp()
         thin = varied * draw.chance(0.2) * draw.uniform(0, 0.4)
         opacity = (1 - thin * (1 + draw.field(3, SIDE)).clamp(0, 2)) * ~draw.chance(_SHADOW_FREE)
-        reach, dimming = draw.log_uniform(0.5, 4.0), varied * draw.uniform(0, 0.45)
+        reach = draw.log_uniform(0.5, 4.0)
+        dimming = varied * draw.uniform() * torch.where(under_brim, 0.75, 0.45)
         return _Shadow(
             distance, penumbra, reach, opacity, dimming, draw.uniform(0.4, 0.85) * draw.chance(0.25)
         )
@@ -231,8 +278,16 @@ def _light(
 
 @torch.compile(dynamic=False)
 def _cast(
-    sitters: Sitters, base: Tensor, direct: Tensor, gain: Tensor, behind: Tensor, shadow: _Shadow, skin: Skin
+    sitters: Sitters,
+    base: Tensor,
+    direct: Tensor,
+    gain: Tensor,
+    behind: Tensor,
+    shadow: _Shadow,
+    skin: Skin,
+    as_is: Tensor,
 ) -> tuple[Tensor, Tensor]:
+    """The picture with its shadow and the target, in linear light. Where `as_is`, both are the portrait."""
     sharp = light.step(shadow.distance / shadow.penumbra)
     scattered = torch.sigmoid(shadow.distance * (shadow.reach**2 + 0.08 * shadow.penumbra**2).rsqrt())
     hidden = sitters.mean(luma(direct) * sharp) / sitters.mean(luma(direct)).clamp(min=1e-6)
@@ -240,5 +295,12 @@ def _cast(
     lost = direct * light.diffuse(sharp, scattered, skin)
     # Deep in its shadow, a near occluder hides part of the sky too.
     lost = lost + base * shadow.dimming * light.step(shadow.distance / 24 - 0.6)
-    target = (base + direct) * gain * sitters.person + behind * (1 - shadow.wall * sharp.flip(3))
-    return target - lost * opacity * gain * sitters.person, target
+    lit = (base + direct) * gain * sitters.person + behind * (1 - shadow.wall * sharp.flip(3))
+    source = lit - lost * opacity * gain * sitters.person
+    target = lit * (_MOST_GAIN * (luma(source) + 1e-5) / (luma(lit) + 1e-5)).clamp(max=1)
+    # Hair under a hat stays, since a dark hat is easily taken for it.
+    lifted = sitters.shows(parts.FACE, parts.BEARD, parts.UNSURE) | (
+        sitters.shows(parts.HAIR) & ~sitters.hatted
+    )
+    source = torch.where(as_is, sitters.linear, source)
+    return source, torch.where(lifted & ~as_is, target, source)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from rtshadow.ops.reference import footprints
+from train.data import parts
 from train.data.portraits import FACE, SIDE
 from train.synthesis.draw import Draw
 from train.synthesis.pairs import Pairs
@@ -68,7 +69,17 @@ class Framing:
         # An error shows more on a dark face than on a bright one.
         level = self._sitters.mean(luma(target)).clamp(min=0.1)
         weight = self._counted * (0.65 + 0.35 * self._sitters.face) * (0.5 / level).sqrt()
-        return Pairs(inputs, source, target, weight, self._crop, self._upsample)
+        unsure = self._sitters.shows(parts.UNSURE)
+        return Pairs(inputs, source, target, weight, self._crop, self._upsample, unsure=unsure)
+
+    def labels(self) -> Tensor:
+        """The class under the middle of each of the crop's pixels, B×1×size×size."""
+        pixels = torch.arange(SIDE, device=self._centre.device, dtype=torch.float32)
+        rows, columns = (
+            (weights @ pixels).round().long() for weights in (self._crop.rows, self._crop.columns)
+        )
+        labels = self._sitters.parts * self._bars
+        return labels.take_along_dim(rows[..., None], 2).take_along_dim(columns[:, :, None], 3)
 
 
 def _outer(mask: Tensor) -> Tensor:

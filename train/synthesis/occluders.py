@@ -51,6 +51,19 @@ def _brim(rng: Generator) -> Array:
     return mask
 
 
+def own_brim(rng: Generator) -> Array:
+    """The brim of the person's own hat. Its edge runs through the middle of the field."""
+    mask, radii = _blank(), np.array([rng.uniform(0.42, 1.3), rng.uniform(0.45, 1.0)])
+    across = rng.normal(0, 0.15)
+    if rng.random() < 0.25:  # a bent peak, whose sides hang lower than its middle
+        _oval(mask, np.array([across, radii[1]]), radii * (1.3, 1), 0)
+        mask[_at(np.array([0, 0.3]))[1] :] = 255
+        return 255 - mask
+    _oval(mask, np.array([across, -radii[1]]), radii, 0)
+    mask[: _at(np.array([0, -0.5]))[1]] = 255
+    return mask
+
+
 def _slab(rng: Generator) -> Array:
     """A phone, a book or a wall."""
     mask, size = _blank(), np.exp(rng.uniform(-1.1, 1.1, 2))

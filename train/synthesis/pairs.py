@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from train.synthesis.draw import Draw
+from train.synthesis.sitters import dot
 
 
 class Pairs(NamedTuple):
@@ -23,6 +24,18 @@ class Pairs(NamedTuple):
     upsample: Callable[[Tensor], Tensor]
     #: How much more an error counts where the result is too light.
     caution: Tensor | float = 0.0
+    #: True where it is unknown what the pixel shows, so that the source is as right as the target.
+    unsure: Tensor | None = None
+    #: For the parts network: the class of each pixel of its output, B×64×64.
+    labels: Tensor | None = None
+
+    def wanted(self, result: Tensor) -> Tensor:
+        """The target. Where `unsure`, the point between source and target that is nearest to `result`."""
+        if self.unsure is None:
+            return self.target
+        change = self.target - self.source
+        share = dot(result.detach() - self.source, change) / (dot(change, change) + 1e-6)
+        return torch.where(self.unsure, self.source + share.clamp(0, 1) * change, self.target)
 
 
 def _same(maps: Tensor) -> Tensor:

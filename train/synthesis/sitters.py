@@ -1,5 +1,7 @@
 """Batches of stored portraits, as tensors."""
 
+import operator
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +10,13 @@ from torch import Tensor
 
 from rtshadow.errors import InputError
 from rtshadow.ops.geometry import Array
-from train.data.portraits import SIDE
+from train.data import parts
+from train.data.portraits import whole
+from train.outfits import bank
 
 GAMMA = 2.2
-_IMAGES = ["rgb", "normals", "depth", "person", "face", "horizons"]
-_VALUES = ["mirror", "frame", "light", "colour", "asymmetry"]
+_IMAGES = ["rgb", "normals", "depth", "person", "face", "parts", "horizons", "mirror"]
+_VALUES = ["frame", "light", "colour", "asymmetry", "shadowed"]
 
 
 class Sitters(NamedTuple):
@@ -22,13 +26,22 @@ class Sitters(NamedTuple):
     normals: Tensor
     depth: Tensor
     person: Tensor
+    #: The landmarks' hull, less whatever is in front of it.
     face: Tensor
+    parts: Tensor
     horizons: Tensor
     mirror: Tensor
     frame: Tensor
     light: Tensor
     colour: Tensor
     asymmetry: Tensor
+    shadowed: Tensor
+    #: Whether the person wears a hat.
+    hatted: Tensor
+
+    def shows(self, *classes: int) -> Tensor:
+        """True where the label is one of these classes of `data.parts`."""
+        return _among(self.parts, *classes)
 
     def own_shading(self) -> Tensor:
         """The smooth shading that the portrait came with, about 1 in the middle of the face."""
@@ -41,6 +54,10 @@ class Sitters(NamedTuple):
     def mean(self, image: Tensor) -> Tensor:
         """The mean over the face, B×C×1×1."""
         return (image * self.face).sum((2, 3), keepdim=True) / self.face.sum((2, 3), keepdim=True)
+
+
+def _among(labels: Tensor, *classes: int) -> Tensor:
+    return reduce(operator.or_, [labels == one for one in classes])
 
 
 def dot(a: Tensor, b: Tensor) -> Tensor:
@@ -59,51 +76,85 @@ def side_of_split(usable: Tensor, held_out: Tensor, validate: bool) -> Tensor:
 
 
 class Portraits:
-    """All records on one device, where a batch is picked with no help from the host."""
+    """All records and their outfits on one device, where a batch is picked with no help from the host.
+
+    They are numbered together: first the portraits as they are, and then the outfits.
+    """
 
     def __init__(self, records: Array, device: torch.device) -> None:
-        fields = {name: records[name] for name in _IMAGES} | {
-            name: np.array(records[name]) for name in _VALUES
-        }
-        self._fields = {name: torch.from_numpy(values).to(device) for name, values in fields.items()}
-        self._held_out = torch.from_numpy(np.array(records["held_out"])).to(device)
+        def put(values: Array) -> Tensor:
+            return torch.from_numpy(values).to(device)
 
-    def weights(self, validate: bool, most_asymmetry: float) -> Tensor:
-        """How often to draw each portrait."""
-        colour, frame = self._fields["colour"], self._fields["frame"]
-        red, green, blue = colour.unbind(1)
+        outfits = bank.load(records)
+        portrait = np.r_[np.arange(len(records)), outfits["portrait"]]
+        self._portrait, self._count = put(portrait), len(records)
+        self._images = {name: put(records[name]) for name in _IMAGES}
+        self._outfits = {
+            name: put(outfits[name]) for name in (*_IMAGES, "drawn") if name in bank.OUTFIT.fields
+        }
+        self._values = {name: put(records[name][portrait]) for name in (*_VALUES, "held_out")}
+        self._cover = put(np.r_[records["cover"], outfits["cover"]])
+
+    def weights(self, validate: bool, most_asymmetry: float, outfits: float = 0.0) -> Tensor:
+        """How often to draw each portrait that can be lit anew. They sum to 1, and the outfits to `outfits`."""
+        red, green, blue = self._values["colour"].unbind(1)
         # Very dark pictures and coloured stage light say little about skin.
         usable = (red > 0.17) & (green > 0.45 * red) & (green < 1.05 * red) & (blue < 1.1 * red)
-        usable &= self._fields["asymmetry"] < most_asymmetry
+        usable &= (self._values["asymmetry"] < most_asymmetry) & ~self._values["shadowed"]
         if not usable.any():
             raise InputError("none of the portraits is lit evenly enough to train on")
-        whole = ((frame[:, 2] - frame[:, 0]) * (frame[:, 3] - frame[:, 1])) / SIDE**2
-        return side_of_split(usable, self._held_out, validate) * whole
+        # Most tight crops are soft, and lack the top of the head.
+        return self._shares(usable, validate, whole(self._values["frame"]) ** 2, outfits)
+
+    def any_light(self, validate: bool, outfits: float) -> Tensor:
+        """As `weights`, over all portraits however they are lit."""
+        usable = self._values["colour"].amin(1) > 0.01
+        return self._shares(usable, validate, usable.float(), outfits)
+
+    def _shares(self, usable: Tensor, validate: bool, weights: Tensor, outfits: float) -> Tensor:
+        weights = weights * side_of_split(usable, self._values["held_out"], validate)
+        plain, dressed = (one / one.sum().clamp(min=1e-6) for one in weights.split(self._count))
+        return torch.cat([plain * (1 - outfits), dressed * outfits])
 
     def rarity(self) -> Tensor:
         """From 1 for light faces to 2 for dark ones, of which the portraits hold few."""
-        return (0.5 / self._fields["colour"].mean(1)).clamp(1, 2)
+        return (0.5 / self._values["colour"].mean(1)).clamp(1, 2)
 
     def pick(self, index: Tensor, toe: Tensor) -> Sitters:
         """The portraits, taken to have been encoded with that `toe`."""
-        return _unpack(toe, *(self._fields[name].index_select(0, index) for name in _IMAGES + _VALUES))
+        portrait, outfit = self._portrait[index], (index - self._count).clamp(min=0)
+        dressed = (index >= self._count)[:, None, None, None]
+        # Rows of the portrait and of an outfit, of which `_unpack` takes one.
+        plain = {name: values.index_select(0, portrait) for name, values in self._images.items()}
+        worn = {name: values.index_select(0, outfit) for name, values in self._outfits.items()}
+        values = {name: self._values[name][index] for name in _VALUES}
+        return _unpack(toe, plain | values, worn, dressed, self._cover[index])
 
 
 @torch.compile(dynamic=False)
-def _unpack(toe: Tensor, *fields: Tensor) -> Sitters:
-    rgb, normals, depth, person, face, horizons, mirror, frame, light, colour, asymmetry = fields
+def _unpack(
+    toe: Tensor, plain: dict[str, Tensor], worn: dict[str, Tensor], dressed: Tensor, cover: Tensor
+) -> Sitters:
+    def image(name: str) -> Tensor:
+        return torch.where(dressed, worn[name].float(), plain[name].float())
+
+    labels = image("parts")
+    hidden = _among(labels, parts.OTHER, parts.HAT, parts.SUNGLASSES, parts.HAND)
     return Sitters(
-        decode(rgb / 255, toe),
-        normals / 127.5 - 1,
-        depth / 170 - 1,
-        person / 255,
-        face / 255,
-        (horizons / 255 - 0.5) * torch.pi,
-        mirror.float(),
-        frame,
-        light[..., None, None],
-        decode(colour[..., None, None], toe),
-        asymmetry[:, None, None, None],
+        decode(image("rgb") / 255, toe),
+        image("normals") / 127.5 - 1,
+        plain["depth"] / 170 - 1,
+        image("person") / 255,
+        plain["face"] / 255 * torch.where(hidden, 0.001, 1.0),
+        labels,
+        torch.where(dressed & worn["drawn"], -0.2, (plain["horizons"] / 255 - 0.5) * torch.pi),
+        plain["mirror"].float(),
+        plain["frame"],
+        plain["light"][..., None, None],
+        decode(plain["colour"][..., None, None], toe),
+        plain["asymmetry"][:, None, None, None],
+        plain["shadowed"][:, None, None, None],
+        cover[:, parts.HAT, None, None, None] > parts.WORN_HAT,
     )
 
 
