@@ -1,16 +1,48 @@
 """python -m benchmarks.quality [PART]..."""
 
-from importlib import import_module
+import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from benchmarks.quality.pictures import report
+from benchmarks.quality import (
+    brims,
+    caps,
+    grey,
+    knobs,
+    pairs,
+    pumping,
+    review,
+    signs,
+    streams,
+    things,
+    tones,
+    wild,
+)
+from benchmarks.quality.pictures import Table, report
+from benchmarks.quality.run import Run
+from benchmarks.quality.targets import TARGETS
 from train import command
 from train.paths import DATA
 
-PARTS = ["pairs", "tones", "streams", "knobs"]
+PARTS: dict[str, Callable[[Run], dict[str, Table]]] = {
+    "pairs": lambda run: pairs.measure(run.pairs, run.model, run.out),
+    "wild": wild.measure,
+    "caps": caps.measure,
+    "things": things.measure,
+    "brims": brims.measure,
+    "signs": signs.measure,
+    "grey": grey.measure,
+    "tones": tones.measure,
+    "review": review.measure,
+    "knobs": lambda run: knobs.measure(run.data, run.model, run.out),
+    "pumping": pumping.measure,
+    "streams": lambda run: streams.measure(run.data, run.model, run.out),
+}
+_NEED_CLIPS = {"signs", "pumping", "streams"}
+_NEED_EVALUATION_DATA = {"pairs", "caps", "knobs"} | _NEED_CLIPS
 
 
 def main(
@@ -22,13 +54,31 @@ def main(
     out: Annotated[Path, typer.Option("-o", "--output", help="For the sheets and figures.")] = Path(
         "runs/quality"
     ),
+    set_aside: Annotated[
+        bool,
+        typer.Option(
+            "--set-aside",
+            help="For choosing checkpoints: read only the portraits that training sets aside.",
+        ),
+    ] = False,
 ) -> None:
-    """Measure picture quality, and draw contact sheets."""
+    """Measure picture quality, draw contact sheets, and set each figure beside its target."""
     if unknown := set(parts or []) - set(PARTS):
         raise typer.BadParameter(f"no part is called {unknown.pop()!r}")
+    run, targets = Run(DATA, model, out, pairs, set_aside), []
     for part in parts or PARTS:
-        data = pairs if part == "pairs" else DATA
-        report(import_module(f"benchmarks.quality.{part}").measure(data, model, out), out / f"{part}.json")
+        if set_aside and part in _NEED_EVALUATION_DATA:
+            print(f"Skipped {part}: it needs evaluation data.\n")
+        elif part in _NEED_CLIPS and not (DATA / "video").is_dir():
+            print(f"Skipped {part}: there is no {DATA / 'video'}.\n")
+        else:
+            start = time.process_time()
+            tables = PARTS[part](run)
+            targets += tables.pop(TARGETS, [])
+            report(tables, out / f"{part}.json")
+            print(f"Measured {part} in {time.process_time() - start:.0f} s of CPU time.\n")
+    if targets:
+        report({TARGETS: targets}, out / "targets.json")
 
 
 command.run(main, "quality")

@@ -6,7 +6,9 @@ import cv2
 import numpy as np
 from skimage.metrics import structural_similarity
 
-from benchmarks.quality.pictures import REMOVE_ONLY, Table, inside, lab, psnr, read, sheet, still
+from benchmarks.quality.pictures import REMOVE_ONLY, Table, inside, lab, psnr, read, still
+from benchmarks.quality.sheets import Case, every_sheet, worst_sheet
+from benchmarks.quality.targets import SHADOW_FREE, TARGETS, target
 from rtshadow.enhancer import Enhancer
 from rtshadow.errors import InputError
 from rtshadow.ops.geometry import Array
@@ -21,8 +23,8 @@ def tint(shadow: Array, result: Array, clean: Array) -> float:
 
 
 def measure(folder: Path, model: str, out: Path) -> dict[str, Table]:
-    """`remove=1` alone on a folder of pairs. The sheet shows input, result and truth, least gain first."""
-    pairs, rows, triples = pair_folder.listing(folder), [], []
+    """`remove=1` alone on a folder of pairs. The sheets show input, result and truth, worst first."""
+    pairs, rows, by_gain, by_tint, shadow_free = pair_folder.listing(folder), [], [], [], []
     with Enhancer(model=model, **REMOVE_ONLY) as enhancer:  # type: ignore[arg-type]
         for pair in pairs:
             shadow, clean = read(pair.shadow), read(pair.clean)
@@ -42,9 +44,14 @@ def measure(folder: Path, model: str, out: Path) -> dict[str, Table]:
                     "shadow-free PSNR": psnr(untouched[face], clean[face]),
                 }
             )
-            triples.append([shadow, result, clean])
+            name, row = pair.shadow.name, rows[-1]
+            by_gain.append(Case(name, row["gain"], [shadow, result, clean]))
+            by_tint.append(Case(name, np.nan_to_num(row["tint"]), [shadow, result, clean]))
+            shadow_free.append(Case(name, row["shadow-free PSNR"], [clean, untouched]))
     gains, people = np.array([row["gain"] for row in rows]), np.array([pair.subject or "?" for pair in pairs])
-    sheet([triples[i] for i in gains.argsort()], 3, out / "pairs.jpg")
+    every_sheet(sorted(by_gain, key=lambda case: case.figure), "dB", out / "pairs-gain.png", 14)
+    worst_sheet(by_tint, "tint", out / "pairs-tint.png")
+    worst_sheet(shadow_free, "dB", out / "pairs-shadow-free.png", lowest=True)
 
     def summary(person: str, chosen: Array) -> dict[str, str | float]:
         columns = {name: np.array([row[name] for row in rows])[chosen] for name in rows[0]}
@@ -53,9 +60,20 @@ def measure(folder: Path, model: str, out: Path) -> dict[str, Table]:
         counts = {"pairs": str(chosen.sum()), "worse by 0.2 dB": str((gains[chosen] < -0.2).sum())}
         return {"person": person, **means, **counts, "worst shadow-free PSNR": worst}
 
+    everyone = summary("all", people != "")
     return {
         "By pair": [
             {"file": p.shadow.name, "person": p.subject, **row} for p, row in zip(pairs, rows, strict=True)
         ],
-        "By person": [*(summary(p, people == p) for p in sorted(set(people))), summary("all", people != "")],
+        "By person": [*(summary(p, people == p) for p in sorted(set(people))), everyone],
+        TARGETS: [
+            target(f"Gain on {len(pairs)} real pairs, dB", float(everyone["gain"]), least=6),
+            target("Real pairs made worse by 0.2 dB", int(everyone["worse by 0.2 dB"]), most=0),
+            target("Tint on the real pairs", float(everyone["tint"]), most=4.8),
+            target(
+                "Worst shadow-free face of the pairs, dB",
+                float(everyone["worst shadow-free PSNR"]),
+                least=SHADOW_FREE,
+            ),
+        ],
     }

@@ -41,6 +41,11 @@ def lab(rgb: Array) -> Array:
     return cv2.cvtColor(rgb.astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
 
 
+def resized(image: Array, shape: tuple[int, ...], interpolation: int = cv2.INTER_AREA) -> Array:
+    """The image at the height and width of `shape`."""
+    return cv2.resize(image, (shape[1], shape[0]), interpolation=interpolation)
+
+
 def inside(face: Face, shape: tuple[int, ...]) -> Array:
     """The mask of the landmarks' convex hull."""
     hull = cv2.convexHull(face.landmarks[:, :2].astype(np.int32))
@@ -49,10 +54,7 @@ def inside(face: Face, shape: tuple[int, ...]) -> Array:
 
 def sheet(groups: list[list[Array]], across: int, path: Path, side: int = 256) -> None:
     """Each group side by side, `across` groups to a row."""
-    cells = [
-        np.hstack([cv2.resize(p, (side, side), None, 0, 0, cv2.INTER_AREA) for p in group])
-        for group in groups
-    ]
+    cells = [np.hstack([resized(p, (side, side)) for p in group]) for group in groups]
     cells += [np.zeros_like(cells[0])] * (-len(cells) % across)
     path.parent.mkdir(parents=True, exist_ok=True)
     rows = [np.hstack(cells[start : start + across]) for start in range(0, len(cells), across)]
@@ -66,10 +68,9 @@ def report(tables: dict[str, Table], path: Path) -> None:
     for title, rows in tables.items():
         table = rich.table.Table(*rows[0], title=title, box=None, title_justify="left")
         for row in rows:
-            table.add_row(
-                *(
-                    escape(v) if isinstance(v, str) else f"{v:.{3 if abs(v) < 1 else 2}f}"
-                    for v in row.values()
-                )
-            )
+            table.add_row(*map(_text, row.values()))
         rich.print(table, "")
+
+
+def _text(value: str | float) -> str:
+    return escape(str(value)) if isinstance(value, str | int) else f"{value:.{3 if abs(value) < 1 else 2}f}"

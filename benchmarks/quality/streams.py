@@ -1,13 +1,17 @@
 """On real clips: flicker, noise, the line at a shadow's edge, lag, and the background beside the head."""
 
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import av
 import cv2
 import numpy as np
 
-from benchmarks.quality.pictures import REMOVE_ONLY, Table, inside, lab, psnr, sheet, still
+from benchmarks.quality.pictures import REMOVE_ONLY, Table, inside, lab, psnr, resized, sheet, still
 from benchmarks.quality.shadows import band
+from benchmarks.quality.sheets import Case, head, worst_sheet
+from benchmarks.quality.targets import TARGETS, target
 from rtshadow.enhancer import Enhancer
 from rtshadow.face.mesh import Face
 from rtshadow.ops.geometry import Array
@@ -16,16 +20,22 @@ _CLIPS = ["desk_1080p.mp4", "single_face.mp4", "WolfgangLanger_Pexels.mp4"]
 _NOISE, _BLOCK = 3.0, 12
 
 
-def frames(path: Path, count: int) -> list[Array]:
+def timed_frames(path: Path) -> Iterator[tuple[float, Array]]:
+    """Each frame of a clip: its time in seconds, and its H×W×3 pixels."""
     with av.open(path) as clip:
-        return [
-            frame.to_ndarray(format="rgb24")
-            for _, frame in zip(range(count), clip.decode(video=0), strict=False)
-        ]
+        for frame in clip.decode(video=0):
+            yield frame.time or 0.0, frame.to_ndarray(format="rgb24")
 
 
-def _flicker(enhancer: Enhancer, frame: Array, face: Face) -> float:
-    """The 95th percentile, over blocks of the face, of the standard deviation of L* over time."""
+def frames(path: Path, count: int) -> list[Array]:
+    return [frame for _, frame in islice(timed_frames(path), count)]
+
+
+def _flicker(enhancer: Enhancer, frame: Array, face: Face, name: str) -> Case:
+    """The 95th percentile, over blocks of the face, of the standard deviation of L* over time.
+
+    The pictures are the last frame, its result, and each block's deviation, where white is 0.5 L*.
+    """
     rng, blocks = np.random.default_rng(0), []
     x0, y0, x1, y1 = face.head(2.0).rect(frame.shape)
     noisy = frame.copy()
@@ -37,9 +47,13 @@ def _flicker(enhancer: Enhancer, frame: Array, face: Face) -> float:
     for _ in range(75):
         noise = _NOISE * rng.standard_normal((y1 - y0, x1 - x0, 3), np.float32)
         noisy[y0:y1, x0:x1] = (frame[y0:y1, x0:x1] + noise).round().clip(0, 255)
-        blocks.append(pooled(lab(enhancer.process(noisy)[y0:y1, x0:x1])[..., 0]))
+        result = enhancer.process(noisy)[y0:y1, x0:x1]
+        blocks.append(pooled(lab(result)[..., 0]))
     on_face = pooled(inside(face, frame.shape)[y0:y1, x0:x1].astype(np.float32)) > 0.5
-    return float(np.percentile(np.std(blocks[15:], 0)[on_face], 95))
+    spread = np.std(blocks[15:], 0)
+    shown = resized((510 * spread).clip(0, 255).astype(np.uint8), result.shape, cv2.INTER_NEAREST)
+    pictures = [noisy[y0:y1, x0:x1], result, np.dstack([shown] * 3)]
+    return Case(name, float(np.percentile(spread[on_face], 95)), pictures)
 
 
 def _noise(enhancer: Enhancer, frame: Array, clean: Array, face: Face) -> float:
@@ -85,6 +99,7 @@ def _beside(source: Array, result: Array, face: Face) -> float:
 
 def measure(data: Path, model: str, out: Path) -> dict[str, Table]:
     rows: Table = []
+    flickers: list[Case] = []
     examples = []
     with Enhancer(model=model, **REMOVE_ONLY) as remover, Enhancer(model=model) as default:  # type: ignore[arg-type]
         for name in _CLIPS:
@@ -100,15 +115,18 @@ def measure(data: Path, model: str, out: Path) -> dict[str, Table]:
                 scores.append([psnr(p[mask], clean[mask]) for p in (source, result, still(remover, source))])
                 beside.append(_beside(source, default.process(source), face))
                 if index in (8, 25):
-                    x0, y0, x1, y1 = face.head(1.9).rect(clean.shape)
-                    examples.append([picture[y0:y1, x0:x1] for picture in (source, result, clean)])
+                    examples.append([head(picture, face) for picture in (source, result, clean)])
             before, streamed, alone = np.mean(scores, 0).tolist()
             shadowed = band(clip[-1], face.box, 0.1)
+            flicker = {
+                f"flicker, {knobs}": _flicker(enhancer, shadowed, face, f"{name}, {knobs}")
+                for knobs, enhancer in (("remove", remover), ("defaults", default))
+            }
+            flickers += flicker.values()
             rows.append(
                 {
                     "clip": name,
-                    "flicker, remove": _flicker(remover, shadowed, face),
-                    "flicker, defaults": _flicker(default, shadowed, face),
+                    **{column: case.figure for column, case in flicker.items()},
                     "noise, lifted over lit": _noise(remover, shadowed, clip[-1], face),
                     **_line(remover, clip[-1], face),
                     "background's swing in L*": float(np.ptp(beside)),
@@ -117,4 +135,6 @@ def measure(data: Path, model: str, out: Path) -> dict[str, Table]:
                 }
             )
     sheet(examples, 1, out / "streams.jpg", 640)
-    return {"Streams": rows}
+    worst_sheet(flickers, "L* of flicker", out / "streams-flicker.png")
+    worst = max(case.figure for case in flickers)
+    return {"Streams": rows, TARGETS: [target("Flicker in the worst clip, L*", worst, most=0.15)]}
