@@ -22,7 +22,7 @@ import psutil
 
 from benchmarks.live_rig import DEMO, NumberedCamera, pictures_of, rig, watch
 from rtshadow.cli.options import parse_size
-from rtshadow.media.camera_types import Mode
+from rtshadow.media.camera.types import Mode
 
 #: Seconds at the start that are not measured.
 SETTLE = 2.0

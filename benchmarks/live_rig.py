@@ -18,16 +18,16 @@ import numpy as np
 
 from rtshadow import Enhancer
 from rtshadow.live.capture import Capture
-from rtshadow.live.controls import Controls
 from rtshadow.live.effect import Effect
+from rtshadow.live.panel.controls import Controls
+from rtshadow.live.panel.server import Preview
 from rtshadow.live.pictures import crop_to
-from rtshadow.live.preview import Preview
 from rtshadow.live.settings import new_token
 from rtshadow.live.sinks import VirtualSink
 from rtshadow.live.stream import Stream
-from rtshadow.media.camera_decoder import Decoder
-from rtshadow.media.camera_types import Mode, Shot
-from rtshadow.media.video import VideoFile
+from rtshadow.media.camera.decoder import Decoder
+from rtshadow.media.camera.types import Mode, Shot
+from rtshadow.media.video.reader import VideoFile
 
 DEMO = Path(__file__).parents[1] / "rtshadow/live/demo.mp4"
 #: The number is eight black or white squares in the top left corner, and a ninth that a card lacks.

@@ -20,7 +20,7 @@ import psutil
 from benchmarks.live_rig import DEMO, NUMBERS, NumberedCamera, pictures_of, rig, watch
 from rtshadow.cli.options import parse_size
 from rtshadow.live.sinks import RecordingSink
-from rtshadow.media.camera_types import Mode
+from rtshadow.media.camera.types import Mode
 from rtshadow.media.recording import Recording
 
 ROWS, ROUND = 10, 2500

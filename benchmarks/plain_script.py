@@ -7,9 +7,9 @@ from torch import Tensor
 
 from rtshadow.face.mesh import PARTNERS
 from rtshadow.knobs import DEFAULTS
-from rtshadow.ops import reference
-from rtshadow.ops.correction import weight
-from rtshadow.ops.geometry import Array, Box
+from rtshadow.pipeline import reference
+from rtshadow.pipeline.blending import weight
+from rtshadow.pipeline.geometry import Array, Box
 from train.recipes import MARGIN
 from train.settings import Settings
 

@@ -17,8 +17,8 @@ from PIL import Image
 from pytest_benchmark.fixture import BenchmarkFixture
 from skimage.data import astronaut
 
-from rtshadow.media import video_encoders
-from rtshadow.media.video import VideoFile
+from rtshadow.media.video import encoders
+from rtshadow.media.video.reader import VideoFile
 
 ENHANCE = [sys.executable, "-m", "rtshadow", "enhance", "--overwrite"]
 FRAMES, PHOTOS = 300, 40
@@ -72,7 +72,7 @@ def test_video(benchmark: BenchmarkFixture, video: Path, tmp_path: Path, tool: s
     if not shutil.which("ffmpeg"):
         pytest.skip("needs ffmpeg")
     with VideoFile(video) as source:
-        settings = video_encoders.options(source, "h264", "mp4", video_encoders.DEFAULT_QUALITY)
+        settings = encoders.options(source, "h264", "mp4", encoders.DEFAULT_QUALITY)
     flags = [word for name, value in settings.items() for word in (f"-{name}", value)]
     time_command(
         benchmark, "ffmpeg", "-nostdin", "-y", "-i", video, "-c:v", "libx264", *flags, tmp_path / "out.mp4"

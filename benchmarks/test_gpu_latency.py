@@ -11,8 +11,8 @@ import pytest
 
 from benchmarks.quality.streams import frames as read_frames
 from rtshadow import Enhancer
-from tests.devices.support import device_through
-from tests.kernels.gpus import need_card
+from tests.backends.cuda.gpus import need_card
+from tests.backends.cuda.support import device_through
 from train.paths import DATA
 
 _CLIP = DATA / "video" / "desk_1080p.mp4"

@@ -22,10 +22,11 @@ from benchmarks.quality.pictures import REMOVE_ONLY
 from benchmarks.quality.shadows import band
 from benchmarks.quality.streams import frames as read_frames
 from rtshadow import Enhancer
+from rtshadow.backends.cpu import onnxruntime
 from rtshadow.face import mesh
 from rtshadow.models import PARTS_SHAPE, face_model, open_model
-from rtshadow.ops.geometry import Array
-from rtshadow.runners import Runner, onnxruntime
+from rtshadow.pipeline.geometry import Array
+from rtshadow.pipeline.runner import Runner
 from train.paths import DATA
 
 _CLIP = DATA / "video" / "desk_1080p.mp4"

@@ -14,15 +14,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from benchmarks.torch_onnx import TorchModel
-from rtshadow import frames
-from rtshadow.devices import Answer, Work
+from rtshadow.backends.base import Answer, Work
+from rtshadow.backends.cpu import ops as cpu
+from rtshadow.backends.cuda.tensorrt.builder import read_source
 from rtshadow.face import mesh
 from rtshadow.face.finder import Finder
 from rtshadow.models import Model, face_model
-from rtshadow.ops import reference
-from rtshadow.ops.geometry import Array, Box, Picture, cut
-from rtshadow.runners.engines import read_source
-from rtshadow.stages import Stages
+from rtshadow.pipeline import frames, reference
+from rtshadow.pipeline.geometry import Array, Box, Picture, cut
+from rtshadow.pipeline.stages import Stages
 
 
 def _centres(count: int, like: Tensor) -> Tensor:
@@ -110,7 +110,7 @@ class EagerDevice:
             return lambda image: [output.cpu().numpy() for output in network(self._put(image))]
 
         self.name, self._size, self._ops = name, model.size, _Operations()
-        self.finder, self._mesh = Finder(on_host), load(face_model("mesh"))
+        self.finder, self._mesh = Finder(on_host, cpu), load(face_model("mesh"))
         self._stages = Stages(model, self._ops, load, self._put)
 
     def _put(self, array: Array) -> Tensor:

@@ -10,11 +10,11 @@ from pathlib import Path
 import torch
 
 from benchmarks.torch_onnx import TorchModel
-from rtshadow.devices.cuda import CudaDevice
+from rtshadow.backends.cuda.backend import CudaDevice
+from rtshadow.backends.cuda.memory import Buffer
+from rtshadow.backends.cuda.runtime import Gpu
+from rtshadow.backends.cuda.tensorrt.builder import read_source
 from rtshadow.models import Model
-from rtshadow.ops.cuda_memory import Buffer
-from rtshadow.ops.cuda_runtime import Gpu
-from rtshadow.runners.engines import read_source
 
 
 class TorchNetwork:

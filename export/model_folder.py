@@ -13,8 +13,8 @@ import torch
 from torch import Tensor, nn
 
 from rtshadow import models
+from rtshadow.backends.cpu.onnxruntime import OnnxRunner
 from rtshadow.errors import InputError, ModelError
-from rtshadow.runners.onnxruntime import OnnxRunner
 from train.checkpoint import Checkpoint
 from train.recipes import RECIPES
 

@@ -9,20 +9,21 @@ from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral
 from typing import Any, Self
 
-from rtshadow import frames
+from rtshadow.backends.base import Head, Work
+from rtshadow.backends.selector import Choice, Maker, announce, on_cpu
+from rtshadow.backends.self_test import trial
 from rtshadow.cores import cores
-from rtshadow.devices import Head, Work
-from rtshadow.devices.choice import Choice, Maker, announce, on_cpu
-from rtshadow.devices.trial import trial
+from rtshadow.correction import Correction
 from rtshadow.errors import InputError
-from rtshadow.face.finder import still_looks, stream_looks
+from rtshadow.face.finder import still_passes, stream_passes
 from rtshadow.face.mesh import Face
 from rtshadow.face.tracker import Track, Tracker
 from rtshadow.knobs import DEFAULTS, Knobs
 from rtshadow.models import open_model
-from rtshadow.ops.correction import Correction, weight
-from rtshadow.ops.geometry import Array, Box, Picture
-from rtshadow.stages import Settings
+from rtshadow.pipeline import frames
+from rtshadow.pipeline.blending import weight
+from rtshadow.pipeline.geometry import Array, Box, Picture
+from rtshadow.pipeline.stages import Settings
 
 log = logging.getLogger(__name__)
 
@@ -120,7 +121,7 @@ class Enhancer:
     def analyse_still(self, picture: Picture) -> list[Correction]:
         """The corrections of a photo, which is searched for every face of 40 pixels or more."""
         self._follow_choice()
-        settings, looks = Settings.of(self.knobs, self._model), still_looks(picture.shape)
+        settings, looks = Settings.of(self.knobs, self._model), still_passes(picture.shape)
         with ThreadPoolExecutor(min(cores(), 8)) as pool:
             self.last_faces = tuple(self._device.finder.find(picture, looks, pool.map)[: self._most])
         heads = self._heads([Track(face, opacity=1.0) for face in self.last_faces], settings, _USUAL_STEP)
@@ -140,7 +141,7 @@ class Enhancer:
         if picture.shape != self._shape:
             self.reset()
             self._shape = picture.shape
-            self._tracker.offer(self._device.finder.find(picture, stream_looks(picture.shape)), opacity=1.0)
+            self._tracker.offer(self._device.finder.find(picture, stream_passes(picture.shape)), opacity=1.0)
         elapsed = self._tick(timestamp)
         tracks, known = self._tracker.tracks, [track.box for track in self._tracker.seen]
         work = Work([track.view for track in tracks], self._heads(tracks, settings, elapsed), settings)
@@ -189,7 +190,7 @@ class Enhancer:
         self._since_look += elapsed
         if known and self._since_look < _LOOK_EVERY:
             return []
-        looks = stream_looks(picture.shape)
+        looks = stream_passes(picture.shape)
         self._looks_taken, self._since_look = self._looks_taken + 1, 0.0
         detections = self._device.finder.detect(picture, looks[self._looks_taken % len(looks)], known)
         return self._device.finder.confirm(picture, detections, known)

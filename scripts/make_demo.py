@@ -17,8 +17,8 @@ from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTr
 from PIL import Image, ImageDraw, ImageFont
 from skimage.data import astronaut
 
-from rtshadow.media.colour import light_to_srgb, srgb_to_light, to_codes, to_values
-from rtshadow.media.video import VideoFile
+from rtshadow.media.colour.spaces import light_to_srgb, srgb_to_light, to_codes, to_values
+from rtshadow.media.video.reader import VideoFile
 
 ROOT = Path(__file__).parents[1]
 WIDTH, HEIGHT, FPS, FRAMES = 640, 480, 30, 240

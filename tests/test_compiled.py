@@ -6,7 +6,7 @@ from pathlib import Path
 SCRIPT = """
 import sys
 import numpy as np
-from rtshadow.ops import cpu
+from rtshadow.backends.cpu import ops as cpu
 image = np.full((1, 3, 2, 2), 0.25, np.float32)
 print(cpu.correct(image, image * 8, image, 1.0).mean(), "numba.np.arraymath" in sys.modules)
 """

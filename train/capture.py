@@ -14,12 +14,12 @@ import numpy as np
 import typer
 from PIL import Image
 
+from rtshadow.backends.cpu import onnxruntime
+from rtshadow.backends.cpu import ops as cpu
 from rtshadow.errors import InputError
 from rtshadow.face.finder import Finder
-from rtshadow.media.video import VideoFile
-from rtshadow.ops import cpu
-from rtshadow.ops.geometry import Array, Box
-from rtshadow.runners import onnxruntime
+from rtshadow.media.video.reader import VideoFile
+from rtshadow.pipeline.geometry import Array, Box
 from train import command
 from train.data import pair_folder, store
 
@@ -35,7 +35,7 @@ _MOST_FRAMES, _MOST_LIT = 1000, 20
 
 def _crops(path: Path, every: float) -> Array:
     """The same square around the face in each sampled frame, from the first one that shows a face."""
-    finder, crops, due = Finder(onnxruntime.load), [], 0.0
+    finder, crops, due = Finder(onnxruntime.load, cpu), [], 0.0
     box: Box | None = None
     with VideoFile(path) as video:
         if video.duration > _MOST_FRAMES * every:

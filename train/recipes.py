@@ -11,7 +11,7 @@ from torch import nn
 
 from rtshadow.knobs import LIMITS
 from rtshadow.models import FACIAL_KNOBS
-from rtshadow.ops.geometry import Array
+from rtshadow.pipeline.geometry import Array
 from train import losses, perceptual
 from train.data import photos, portraits
 from train.networks.fse import FaceShadowEraser

@@ -10,12 +10,13 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from benchmarks.quality.pictures import REMOVE_ONLY, psnr, read, still
+from rtshadow.backends.cpu import onnxruntime
+from rtshadow.backends.cpu import ops as cpu
+from rtshadow.correction import Correction
 from rtshadow.enhancer import Enhancer
 from rtshadow.models import FACIAL_KNOBS, FORMAT_1_INPUTS, open_model
-from rtshadow.ops import cpu
-from rtshadow.ops.correction import Correction, weight
-from rtshadow.ops.geometry import Array
-from rtshadow.runners import onnxruntime
+from rtshadow.pipeline.blending import weight
+from rtshadow.pipeline.geometry import Array
 from train import processes
 from train.checkpoint import Checkpoint
 from train.data.pair_folder import Pair

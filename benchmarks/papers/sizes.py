@@ -8,8 +8,8 @@ import numpy as np
 
 from benchmarks.quality.pictures import Table
 from export.model_folder import export
+from rtshadow.backends.cpu import onnxruntime
 from rtshadow.models import open_model
-from rtshadow.runners import onnxruntime
 from train.checkpoint import Checkpoint
 from train.recipes import RECIPES
 from train.settings import Settings

@@ -9,7 +9,7 @@ from skimage.metrics import structural_similarity
 from benchmarks.quality.pictures import REMOVE_ONLY, Table, inside, lab, psnr, read, sheet, still
 from rtshadow.enhancer import Enhancer
 from rtshadow.errors import InputError
-from rtshadow.ops.geometry import Array
+from rtshadow.pipeline.geometry import Array
 from train.data import pair_folder
 
 

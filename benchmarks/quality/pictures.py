@@ -12,7 +12,7 @@ from rich.markup import escape
 
 from rtshadow.enhancer import Enhancer
 from rtshadow.face.mesh import Face
-from rtshadow.ops.geometry import Array
+from rtshadow.pipeline.geometry import Array
 
 #: The knobs for measuring the foreign stage alone.
 REMOVE_ONLY = {"remove": 1.0, "soften": 0.0, "fill": 0.0, "brighten": 0.0}

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from rtshadow.ops.geometry import Array, Box
+from rtshadow.pipeline.geometry import Array, Box
 
 #: The share of each colour's light that is left in the shade.
 _SHADE = np.array([0.24, 0.26, 0.31], np.float32)

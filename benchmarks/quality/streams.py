@@ -10,7 +10,7 @@ from benchmarks.quality.pictures import REMOVE_ONLY, Table, inside, lab, psnr, s
 from benchmarks.quality.shadows import band
 from rtshadow.enhancer import Enhancer
 from rtshadow.face.mesh import Face
-from rtshadow.ops.geometry import Array
+from rtshadow.pipeline.geometry import Array
 
 _CLIPS = ["desk_1080p.mp4", "single_face.mp4", "WolfgangLanger_Pexels.mp4"]
 _NOISE, _BLOCK = 3.0, 12

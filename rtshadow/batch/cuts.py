@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from rtshadow.correction import Correction
 from rtshadow.enhancer import Enhancer
-from rtshadow.ops.correction import Correction
 
 #: A cut changes the picture by at least this share of its range, on average...
 _LEAST_CHANGE = 0.05

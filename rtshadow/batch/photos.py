@@ -4,8 +4,8 @@ from rtshadow.batch.cuts import Follower
 from rtshadow.batch.plan import MUXERS
 from rtshadow.batch.task import Result, Task
 from rtshadow.errors import InputError
-from rtshadow.media.photo import PagePicture, Photo
-from rtshadow.media.photo_formats import BY_SUFFIX, PhotoFormat
+from rtshadow.media.photo.formats import BY_SUFFIX, PhotoFormat
+from rtshadow.media.photo.page import PagePicture, Photo
 
 
 def enhance_photo(task: Task, kind: PhotoFormat) -> Result:
@@ -22,7 +22,7 @@ def enhance_photo(task: Task, kind: PhotoFormat) -> Result:
         page.pixels, page.edits = page.orientation.side_by_side(original, page.pixels), []
     # A BMP can bring a profile that its writer cannot keep.
     if target is not kind or task.compare or (photo.pages[0].icc and "icc" not in kind.holds):
-        from rtshadow.media.photo_convert import converted  # Loads libheif, which most runs do not need.
+        from rtshadow.media.photo.convert import converted  # Loads libheif, which most runs do not need.
 
         photo = converted(photo, target)
     data = target.write(photo, task.quality)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rtshadow.errors import Error, InputError, one_line
-from rtshadow.media.photo_formats import BY_SUFFIX, HEAD, RAW_SUFFIXES, identify
+from rtshadow.media.photo.formats import BY_SUFFIX, HEAD, RAW_SUFFIXES, identify
 
 #: FFmpeg's muxer for each suffix of a video that is written.
 MUXERS = {

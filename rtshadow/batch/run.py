@@ -15,7 +15,7 @@ from rtshadow.batch.task import Result, Task
 from rtshadow.cores import cores
 from rtshadow.enhancer import Enhancer
 from rtshadow.errors import DeviceError, InputError, ModelError
-from rtshadow.media.photo_formats import identify
+from rtshadow.media.photo.formats import identify
 
 #: Each worker holds a whole photo, so their number also bounds the memory.
 _MAX_WORKERS = 4

@@ -8,10 +8,10 @@ from rtshadow.batch.cuts import Follower
 from rtshadow.batch.plan import MUXERS
 from rtshadow.batch.task import Result, Task
 from rtshadow.errors import InputError
-from rtshadow.media.photo_formats import BY_SUFFIX
-from rtshadow.media.video import VideoFile, time_of
-from rtshadow.media.video_picture import FramePicture, copied, side_by_side
-from rtshadow.media.video_writer import VideoWriter
+from rtshadow.media.photo.formats import BY_SUFFIX
+from rtshadow.media.video.picture import FramePicture, copied, side_by_side
+from rtshadow.media.video.reader import VideoFile, time_of
+from rtshadow.media.video.writer import VideoWriter
 
 
 def enhance_video(task: Task) -> Result:

@@ -41,8 +41,8 @@ def build(
     ] = None,
 ) -> None:
     """Build the TensorRT engines now, so that the first run on the GPU need not."""
+    from rtshadow.backends.cuda.tensorrt.prebuild import build_engines
     from rtshadow.models import open_model
-    from rtshadow.runners.build import build_engines
 
     try:
         typer.echo(build_engines(open_model(model or "live"), precision, target, output), err=True)

@@ -105,9 +105,9 @@ def live(
     Knobs and camera are remembered from the panel; a flag overrides them for one run.
     """
     if list_cameras:
-        from rtshadow.media import camera
+        from rtshadow.media.camera import discovery
 
-        cameras = camera.list_cameras()
+        cameras = discovery.list_cameras()
         if not cameras:
             typer.echo("no camera found", err=True)
         for label, info in cameras.items():

@@ -13,15 +13,15 @@ from typing import Any
 import cv2
 import numpy as np
 
+from rtshadow.backends.cpu import onnxruntime
+from rtshadow.backends.cpu import ops as cpu
 from rtshadow.enhancer import Enhancer
-from rtshadow.face.finder import Finder, stream_looks
+from rtshadow.face.finder import Finder, stream_passes
 from rtshadow.face.mesh import Face
-from rtshadow.media.video import VideoFile
+from rtshadow.media.video.reader import VideoFile
 from rtshadow.models import Model, open_model
-from rtshadow.ops import cpu
-from rtshadow.ops.geometry import Array
-from rtshadow.runners import onnxruntime
-from rtshadow.stages import Settings, Stages
+from rtshadow.pipeline.geometry import Array
+from rtshadow.pipeline.stages import Settings, Stages
 
 _WARM_UP = 10
 _FRAME = "whole frame"
@@ -66,7 +66,7 @@ class _EachStage:
     """Runs a frame's stages one after another. In the enhancer some of them run side by side."""
 
     def __init__(self, model: Model, clock: _Clock) -> None:
-        self._model, self._clock, self._finder = model, clock, Finder(onnxruntime.load)
+        self._model, self._clock, self._finder = model, clock, Finder(onnxruntime.load, cpu)
         ops = vars(cpu) | {name: clock.timed(name, getattr(cpu, name)) for name in ("crop", "mirror")}
         self._stages = Stages(
             model,
@@ -76,7 +76,7 @@ class _EachStage:
         )
 
     def __call__(self, frame: Array, index: int, face: Face, settings: Settings) -> None:
-        timed, looks, box = self._clock.timed, stream_looks(frame.shape), face.head(self._model.margin)
+        timed, looks, box = self._clock.timed, stream_passes(frame.shape), face.head(self._model.margin)
         timed("detector (3 a second)", self._finder.detect)(frame, looks[index % len(looks)])
         timed("landmarks", self._finder.landmarks)(frame, face.view)
         points = box.to_crop(face.landmarks[:, :2], self._model.facial.size)

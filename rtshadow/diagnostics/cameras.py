@@ -7,9 +7,9 @@ from contextlib import closing
 from rtshadow.diagnostics.check import Check
 from rtshadow.errors import DeviceError, Error
 from rtshadow.live.settings import load_settings, settings_file
-from rtshadow.media.camera import USUAL, find_camera, list_cameras, open_camera
-from rtshadow.media.camera_types import FIRST_PICTURE
-from rtshadow.media.virtual import open_virtual
+from rtshadow.media.camera.discovery import USUAL, find_camera, list_cameras, open_camera
+from rtshadow.media.camera.types import FIRST_PICTURE
+from rtshadow.media.camera.virtual import open_virtual
 
 
 def checks() -> list[Check]:
@@ -48,7 +48,7 @@ def _obs() -> Check:
 
 
 def _loopback() -> list[Check]:
-    from rtshadow.media.virtual_loopback import RELOAD_FIX, free_loopback, lacks_exclusive_caps
+    from rtshadow.media.camera.loopback import RELOAD_FIX, free_loopback, lacks_exclusive_caps
 
     try:
         node = free_loopback(None)

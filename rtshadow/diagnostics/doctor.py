@@ -66,7 +66,7 @@ def _system() -> str:
 
 def _libraries() -> str:
     # Through our runner, which turns ONNX Runtime's usage reports off before it is imported.
-    from rtshadow.runners.onnxruntime import onnxruntime
+    from rtshadow.backends.cpu.onnxruntime import onnxruntime
 
     modules = {name: importlib.import_module(module) for name, module in _LIBRARIES.items()}
     return ", ".join(

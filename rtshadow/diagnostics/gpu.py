@@ -2,7 +2,7 @@
 
 from importlib import metadata
 
-from rtshadow.devices import requirements
+from rtshadow.backends.cuda import requirements
 from rtshadow.diagnostics.check import Check
 from rtshadow.errors import DeviceError, one_line
 
@@ -52,7 +52,7 @@ def _attributes() -> Check:
 
 
 def _auto() -> tuple[str, Check]:
-    from rtshadow.devices.choice import start_gpu
+    from rtshadow.backends.selector import start_gpu
     from rtshadow.models import open_model
 
     try:

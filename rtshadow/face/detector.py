@@ -9,9 +9,9 @@ import numpy as np
 
 from rtshadow.face import mesh
 from rtshadow.models import face_model
-from rtshadow.ops import cpu
-from rtshadow.ops.geometry import Array, Box, Picture, cut
-from rtshadow.runners import Loader
+from rtshadow.pipeline.geometry import Array, Box, Picture, cut
+from rtshadow.pipeline.ops import HostCrops
+from rtshadow.pipeline.runner import Loader
 
 
 class Kind(NamedTuple):
@@ -65,8 +65,8 @@ def _halved(picture: Picture, each: Each) -> Array:
 
 
 class Detector:
-    def __init__(self, kind: Kind, load: Loader) -> None:
-        self._kind = kind
+    def __init__(self, kind: Kind, load: Loader, ops: HostCrops) -> None:
+        self._kind, self._ops = kind, ops
         self._run = load(face_model(kind.name))
         self._anchors = np.concatenate(
             [
@@ -102,14 +102,14 @@ class Detector:
         height, width = picture.shape[:2]
         if level or (quick and isinstance(picture, np.ndarray)):
             # A copy is averaged already. Averaging again would blur the smallest faces away.
-            image = cpu.warp(*cut(picture, area), side)
+            image = self._ops.warp(*cut(picture, area), side)
         elif area.size >= max(height, width):
             # Two samples for each of the detector's pixels are enough, and spare reading the rest.
             skip = max(int(area.size / side / 2), 1)
             x, y = ((centre - 0.5) / skip + 0.5 for centre in (area.x, area.y))
-            image = cpu.crop(picture[::skip, ::skip], Box(x, y, area.size / skip), side)
+            image = self._ops.crop(picture[::skip, ::skip], Box(x, y, area.size / skip), side)
         else:
-            image = cpu.crop(*cut(picture, area), side)
+            image = self._ops.crop(*cut(picture, area), side)
         offsets = ((np.arange(side) + 0.5) / side - 0.5) * area.size
         image[:, :, np.abs(area.y + offsets - height / 2) > height / 2] = 0
         image[:, :, :, np.abs(area.x + offsets - width / 2) > width / 2] = 0

@@ -12,9 +12,9 @@ from rtshadow.face import mesh
 from rtshadow.face.detector import FAR, NEAR, Detection, Detector, Each, Kind, make_pyramid
 from rtshadow.face.mesh import Face
 from rtshadow.models import face_model
-from rtshadow.ops import cpu
-from rtshadow.ops.geometry import Box, Picture, cut
-from rtshadow.runners import Loader
+from rtshadow.pipeline.geometry import Box, Picture, cut
+from rtshadow.pipeline.ops import HostCrops
+from rtshadow.pipeline.runner import Loader
 
 #: In a tile this wide, the far detector finds a face of 40 pixels.
 _SMALLEST_TILE = 600
@@ -54,14 +54,14 @@ def _tiles(shape: tuple[int, ...], size: float) -> Iterator[Look]:
             yield Look(FAR, Box(x, y, size))
 
 
-def stream_looks(shape: tuple[int, ...]) -> list[Look]:
+def stream_passes(shape: tuple[int, ...]) -> list[Look]:
     """The looks that a stream takes in turn, one a frame."""
     longer = max(shape[:2])
     halves = _tiles(shape, longer * 0.6) if longer > _SMALLEST_TILE else []
     return [*_whole_looks(shape), *halves]
 
 
-def still_looks(shape: tuple[int, ...]) -> list[Look]:
+def still_passes(shape: tuple[int, ...]) -> list[Look]:
     """The looks that between them find every face of 40 pixels or more."""
     longer = max(shape[:2])
     looks = _whole_looks(shape)
@@ -75,8 +75,9 @@ def still_looks(shape: tuple[int, ...]) -> list[Look]:
 class Finder:
     """Runs the detectors and the mesh on the host's pixels."""
 
-    def __init__(self, load: Loader) -> None:
-        self._detectors = {kind: Detector(kind, load) for kind in (NEAR, FAR)}
+    def __init__(self, load: Loader, ops: HostCrops) -> None:
+        self._ops = ops
+        self._detectors = {kind: Detector(kind, load, ops) for kind in (NEAR, FAR)}
         self._mesh = load(face_model("mesh"))
 
     def detect(self, picture: Picture, look: Look, known: Sequence[Box] = ()) -> list[Detection]:
@@ -100,7 +101,7 @@ class Finder:
         return None
 
     def landmarks(self, picture: Picture, view: Box, least_logit: float = 0.0) -> Face | None:
-        image = cpu.warp(*cut(picture, view), mesh.SIDE)
+        image = self._ops.warp(*cut(picture, view), mesh.SIDE)
         landmarks, score = self._mesh(image)
         if 0 < score.item() <= least_logit:
             # The mesh is less sure of a dim face than of the same face well exposed.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rtshadow.ops.geometry import Array, Box
+from rtshadow.pipeline.geometry import Array, Box
 
 SIDE = 192
 #: The mesh sees a square this many times the face's longer side, turned so that the eyes are level.

@@ -9,7 +9,7 @@ import numpy as np
 
 from rtshadow.face.finder import same_place
 from rtshadow.face.mesh import Face
-from rtshadow.ops.geometry import Array, Box
+from rtshadow.pipeline.geometry import Array, Box
 
 _FADE_IN, _FADE_OUT = 0.25, 0.4
 #: A lost face keeps its place this long, so that a hand in front of it hands the effect to nobody else.

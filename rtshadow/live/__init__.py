@@ -1,1 +1,1 @@
-"""The stream loop, the preview server and its page."""
+"""`rtshadow live`: the stream loop, its sources and its sinks."""

@@ -6,10 +6,10 @@ import time
 from contextlib import closing
 
 from rtshadow.errors import DeviceError
-from rtshadow.live.newest import Newest
+from rtshadow.live.dropping_queue import Newest
 from rtshadow.live.notice import Notice
 from rtshadow.live.sources import Source
-from rtshadow.media.camera_types import FIRST_PICTURE, Camera, Mode, Shot
+from rtshadow.media.camera.types import FIRST_PICTURE, Camera, Mode, Shot
 
 log = logging.getLogger(__name__)
 

@@ -16,9 +16,9 @@ import cv2
 
 from rtshadow.errors import DeviceError, Error, InputError
 from rtshadow.live.capture import Capture
-from rtshadow.live.controls import Controls
 from rtshadow.live.effect import Effect
-from rtshadow.live.preview import Preview
+from rtshadow.live.panel.controls import Controls
+from rtshadow.live.panel.server import Preview
 from rtshadow.live.settings import (
     config_folder,
     load_settings,
@@ -30,10 +30,10 @@ from rtshadow.live.settings import (
 from rtshadow.live.sinks import RecordingSink, ThreadedSink, VirtualSink
 from rtshadow.live.sources import CameraSource, Source, open_source
 from rtshadow.live.stream import Stream
-from rtshadow.media.camera import USUAL
-from rtshadow.media.camera_types import Mode
+from rtshadow.media.camera.discovery import USUAL
+from rtshadow.media.camera.types import Mode
+from rtshadow.media.camera.virtual import open_virtual
 from rtshadow.media.recording import Recording
-from rtshadow.media.virtual import open_virtual
 
 log = logging.getLogger(__name__)
 

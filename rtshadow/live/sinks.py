@@ -6,12 +6,12 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from rtshadow.live.dropping_queue import Newest
 from rtshadow.live.meter import Meter
-from rtshadow.live.newest import Newest
 from rtshadow.live.notice import Notice
 from rtshadow.live.pictures import card, letterbox
+from rtshadow.media.camera.virtual import VirtualCamera, to_i420
 from rtshadow.media.recording import Recording
-from rtshadow.media.virtual import VirtualCamera, to_i420
 
 WAITING = "Waiting for the camera"
 

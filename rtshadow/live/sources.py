@@ -10,10 +10,10 @@ from typing import Protocol
 import av
 
 from rtshadow.errors import DeviceError, InputError
-from rtshadow.media.camera import find_camera, list_cameras, open_camera
-from rtshadow.media.camera_decoder import to_rgb
-from rtshadow.media.camera_types import Camera, CameraInfo, Mode, Shot, printable
-from rtshadow.media.video import VideoFile, time_of
+from rtshadow.media.camera.decoder import to_rgb
+from rtshadow.media.camera.discovery import find_camera, list_cameras, open_camera
+from rtshadow.media.camera.types import Camera, CameraInfo, Mode, Shot, printable
+from rtshadow.media.video.reader import VideoFile, time_of
 
 #: A longer step between a clip's timestamps, or a longer delay in playing it, is a jump, in seconds.
 _JUMP = 2.0

@@ -10,7 +10,7 @@ import numpy as np
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, VideoReformatter
 
 from rtshadow.errors import InputError
-from rtshadow.media.camera_types import Mode
+from rtshadow.media.camera.types import Mode
 
 # A plain MP4 has its index at the end. These layouts close a piece every half second and need none.
 _FRAGMENTS = {"movflags": "frag_keyframe+empty_moov+default_base_moof", "frag_duration": "500000"}

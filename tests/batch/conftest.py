@@ -4,8 +4,8 @@ import pytest
 
 from rtshadow.batch.plan import make_plan
 from rtshadow.batch.run import Batch
-from rtshadow.ops.correction import Correction
-from rtshadow.ops.geometry import Box
+from rtshadow.correction import Correction
+from rtshadow.pipeline.geometry import Box
 
 
 class Scene:

@@ -6,11 +6,11 @@ import pytest
 
 from rtshadow.batch.plan import make_plan
 from rtshadow.batch.run import Batch
-from rtshadow.media.photo import PagePicture
-from rtshadow.media.photo_formats import identify
-from rtshadow.media.video import VideoFile
-from rtshadow.ops.correction import Correction
-from rtshadow.ops.geometry import Box
+from rtshadow.correction import Correction
+from rtshadow.media.photo.formats import identify
+from rtshadow.media.photo.page import PagePicture
+from rtshadow.media.video.reader import VideoFile
+from rtshadow.pipeline.geometry import Box
 
 FOLDERS = "androidx-media", "exif-orientation-examples", "golang-image", "pillow", "pillow_heif", "pngsuite"
 

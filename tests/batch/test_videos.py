@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
-from rtshadow.media.video import VideoFile
+from rtshadow.media.video.reader import VideoFile
 from tests.batch.video_files import FINE, as_hdr, clip, decoded, description, payloads, rgb
 
 SUBTITLES = b"1\n00:00:00,000 --> 00:00:00,100\nHello\n\n"

@@ -1,6 +1,6 @@
 import json
 
-from tests.devices.drivers import driver, run
+from tests.backends.drivers import driver, run
 
 #: Keeps the machine's own camera off.
 DOCTOR = """

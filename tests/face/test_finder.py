@@ -4,9 +4,10 @@ import cv2
 import numpy as np
 import pytest
 
+from rtshadow.backends.cpu import onnxruntime
+from rtshadow.backends.cpu import ops as cpu
 from rtshadow.face.detector import make_pyramid
-from rtshadow.face.finder import Finder, still_looks
-from rtshadow.runners import onnxruntime
+from rtshadow.face.finder import Finder, still_passes
 
 LAYOUTS = {
     "plain": lambda rgb: rgb,
@@ -23,7 +24,7 @@ def test_a_large_photo_gives_each_face_of_every_size_once(portrait, layout):
         head = cv2.resize(portrait[:300, 75:375], None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
         picture[y : y + len(head), x : x + len(head)] = head
         centres.append((x + 150 * zoom, y + 122 * zoom, zoom))
-    faces = Finder(onnxruntime.load).find(layout(picture), still_looks(picture.shape))
+    faces = Finder(onnxruntime.load, cpu).find(layout(picture), still_passes(picture.shape))
     assert len(faces) == len(centres)
     for face, (x, y, zoom) in zip(faces, centres, strict=True):
         assert face.box[:2] == pytest.approx((x, y), abs=8 * zoom)

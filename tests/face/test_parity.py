@@ -5,9 +5,10 @@ import pytest
 from PIL import Image
 
 from benchmarks.baseline import mediapipe
+from rtshadow.backends.cpu import onnxruntime
+from rtshadow.backends.cpu import ops as cpu
 from rtshadow.face import mesh
-from rtshadow.face.finder import Finder, still_looks
-from rtshadow.runners import onnxruntime
+from rtshadow.face.finder import Finder, still_passes
 
 
 def test_faces_and_landmarks_agree_with_mediapipe(data):
@@ -15,14 +16,14 @@ def test_faces_and_landmarks_agree_with_mediapipe(data):
     paths = sorted((data / "faces" / "fairface").glob("*.jpg"))[
         :: 1 if os.environ.get("RTSHADOW_ALL") else 10
     ]
-    finder, errors, theirs = Finder(onnxruntime.load), [], 0
+    finder, errors, theirs = Finder(onnxruntime.load, cpu), [], 0
     with mediapipe() as reference:
         for path in paths:
             if (expected := reference.landmarks(path)) is None:
                 continue
             theirs += 1
             picture, expected = np.asarray(Image.open(path).convert("RGB")), np.array(expected)
-            faces = finder.find(picture, still_looks(picture.shape))
+            faces = finder.find(picture, still_passes(picture.shape))
             distances = [np.linalg.norm(face.landmarks[:, :2] - expected, axis=1).mean() for face in faces]
             if faces:
                 errors.append(min(distances) / np.ptp(expected[:, 0]))

@@ -2,7 +2,7 @@ import numpy as np
 
 from rtshadow.face.mesh import Face
 from rtshadow.face.tracker import Track, Tracker
-from rtshadow.ops.geometry import Box
+from rtshadow.pipeline.geometry import Box
 
 
 def face(x, size):

@@ -2,11 +2,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from rtshadow.live import controls, stream
-from rtshadow.live.preview import Preview
+from rtshadow.live import stream
+from rtshadow.live.panel import controls
+from rtshadow.live.panel.server import Preview
 from rtshadow.live.settings import view_token
-from rtshadow.media.camera import USUAL
-from rtshadow.media.camera_types import CameraInfo
+from rtshadow.media.camera.discovery import USUAL
+from rtshadow.media.camera.types import CameraInfo
 from tests.live.support import ScriptedCamera, make_stream, running
 
 

@@ -19,7 +19,7 @@ from rtshadow.live.capture import Capture
 from rtshadow.live.effect import Effect
 from rtshadow.live.sinks import ThreadedSink
 from rtshadow.live.stream import Stream
-from rtshadow.media.camera_types import Mode, Shot
+from rtshadow.media.camera.types import Mode, Shot
 
 ROOT = Path(__file__).parents[2]
 #: What the scripted camera sees, and what the stand-in enhancer makes of it.

@@ -16,8 +16,8 @@ import pytest
 from rtshadow.cli import main
 from rtshadow.live import run, stream
 from rtshadow.live.settings import save_settings
-from rtshadow.media import camera
-from rtshadow.media.camera_types import CameraInfo, Mode
+from rtshadow.media.camera import discovery
+from rtshadow.media.camera.types import CameraInfo, Mode
 from rtshadow.media.recording import Recording
 from tests.live.support import ROOT, eventually, live, panel_address, played
 
@@ -28,7 +28,7 @@ posix = pytest.mark.skipif(os.name != "posix", reason="POSIX signals and limits"
 def call(monkeypatch, tmp_path):
     """Runs the command in this process, in an empty folder and with no camera. Gives what it exits with."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(camera, "_list_cameras", list)
+    monkeypatch.setattr(discovery, "_list_cameras", list)
     monkeypatch.setattr(logging, "basicConfig", lambda **_: None)
     # On a busy machine a slow frame must not count as hung, which would end this whole process.
     monkeypatch.setattr(stream, "HUNG", 600)
@@ -106,7 +106,7 @@ def test_a_wrong_call_exits_with_2(call, args):
 
 
 def test_a_stored_camera_that_is_missing_is_not_replaced(call, monkeypatch):
-    monkeypatch.setattr(camera, "_list_cameras", lambda: [CameraInfo(0, "Bedroom", "nowhere", "")])
+    monkeypatch.setattr(discovery, "_list_cameras", lambda: [CameraInfo(0, "Bedroom", "nowhere", "")])
     save_settings({"camera": "Desk"})
     message = call()
     assert "'Desk' not found" in message and "'Bedroom'" in message and "settings.json" in message

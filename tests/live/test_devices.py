@@ -18,12 +18,12 @@ from rtshadow.errors import DeviceError
 from rtshadow.live.pictures import CARD_COLOUR
 from rtshadow.live.sinks import Frame, RecordingSink, VirtualSink
 from rtshadow.live.sources import CameraSource
-from rtshadow.media.camera import list_cameras
-from rtshadow.media.camera_ffmpeg import FfmpegCamera
-from rtshadow.media.camera_types import Mode
+from rtshadow.media.camera.discovery import list_cameras
+from rtshadow.media.camera.ffmpeg import FfmpegCamera
+from rtshadow.media.camera.types import Mode
+from rtshadow.media.camera.virtual import ObsCamera, open_virtual
 from rtshadow.media.recording import Recording
-from rtshadow.media.video import VideoFile
-from rtshadow.media.virtual import ObsCamera, open_virtual
+from rtshadow.media.video.reader import VideoFile
 from tests.live.support import ROOT, eventually, live, make_stream, near, panel_address, played, running
 
 if not os.environ.get("RTSHADOW_GUEST"):

@@ -9,7 +9,7 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from rtshadow.knobs import DEFAULTS
-from rtshadow.live.preview import Preview
+from rtshadow.live.panel.server import Preview
 from rtshadow.live.settings import load_settings, view_token
 from tests.live.support import LIFTED, SCENE, eventually, near
 

@@ -9,9 +9,9 @@ import pytest
 from rtshadow.errors import DeviceError, InputError
 from rtshadow.live import sources
 from rtshadow.live.sources import CameraSource, ClipSource, open_source
-from rtshadow.media import camera
-from rtshadow.media.camera import USUAL
-from rtshadow.media.camera_types import CameraInfo
+from rtshadow.media.camera import discovery
+from rtshadow.media.camera.discovery import USUAL
+from rtshadow.media.camera.types import CameraInfo
 from tests.live.support import ROOT, played
 
 
@@ -88,7 +88,7 @@ def test_the_demo_is_small_and_its_shadow_moves():
 def plugged(monkeypatch):
     """The list of cameras. Opening one gives its address."""
     cameras = []
-    monkeypatch.setattr(camera, "_list_cameras", lambda: cameras)
+    monkeypatch.setattr(discovery, "_list_cameras", lambda: cameras)
     monkeypatch.setattr(sources, "open_camera", lambda info, wanted: info.address)
     return cameras
 

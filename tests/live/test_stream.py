@@ -11,7 +11,7 @@ from rtshadow.live.effect import Effect
 from rtshadow.live.meter import Meter
 from rtshadow.live.pictures import CARD_COLOUR, crop_to, letterbox
 from rtshadow.live.sinks import VirtualSink
-from rtshadow.media.camera_types import Mode
+from rtshadow.media.camera.types import Mode
 from tests.live.support import (
     LIFTED,
     SCENE,

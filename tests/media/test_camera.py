@@ -13,12 +13,12 @@ import pytest
 
 from rtshadow.diagnostics import cameras
 from rtshadow.errors import DeviceError
-from rtshadow.media import camera, camera_ffmpeg
-from rtshadow.media import camera_ioctl as v4l2
-from rtshadow.media.camera_ffmpeg import FfmpegCamera
-from rtshadow.media.camera_types import CameraInfo, Mode
-from rtshadow.media.camera_v4l2 import choose_mode, decoder_for
-from rtshadow.media.virtual import ObsCamera, to_i420
+from rtshadow.media.camera import discovery, ffmpeg
+from rtshadow.media.camera import ioctl as v4l2
+from rtshadow.media.camera.ffmpeg import FfmpegCamera
+from rtshadow.media.camera.types import CameraInfo, Mode
+from rtshadow.media.camera.v4l2 import choose_mode, decoder_for
+from rtshadow.media.camera.virtual import ObsCamera, to_i420
 from tests.live.support import eventually, near
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="V4L2")
@@ -117,12 +117,12 @@ def test_screens_and_microphones_are_not_cameras(monkeypatch):
     ]
     listed = [av.DeviceInfo(name, text, False, [kind]) for name, text, kind in devices]
     monkeypatch.setattr(av, "enumerate_input_devices", lambda _: listed)
-    assert camera_ffmpeg.list_cameras("avfoundation") == [CameraInfo(0, "FaceTime [2J HD", "0:none", "0")]
+    assert ffmpeg.list_cameras("avfoundation") == [CameraInfo(0, "FaceTime [2J HD", "0:none", "0")]
 
 
 def test_an_ffmpeg_device_reports_its_mode_its_end_and_a_refusal():
     def device(graph):
-        return FfmpegCamera(CameraInfo(0, "Cam", graph, ""), camera.USUAL, "lavfi")
+        return FfmpegCamera(CameraInfo(0, "Cam", graph, ""), discovery.USUAL, "lavfi")
 
     with closing(device("color=red:size=48x64:rate=10:duration=0.1")) as opened:
         assert opened.mode[:3] == (48, 64, 10)
@@ -145,7 +145,7 @@ def test_the_virtual_camera_gets_bt601_in_limited_range():
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyvirtualcam", None)
     with pytest.raises(DeviceError, match=r'pip install "\.\[virtualcam\]"'):
-        ObsCamera(None, camera.USUAL)
+        ObsCamera(None, discovery.USUAL)
 
 
 @linux

@@ -6,8 +6,8 @@ from PIL import ExifTags, Image, ImageOps
 
 from rtshadow.errors import InputError
 from rtshadow.media.orientation import Orientation
-from rtshadow.media.photo import PagePicture, Photo, make_page, rescaled
-from rtshadow.media.photo_formats import BY_SUFFIX, FORMATS
+from rtshadow.media.photo.formats import BY_SUFFIX, FORMATS
+from rtshadow.media.photo.page import PagePicture, Photo, make_page, rescaled
 
 sides = st.integers(1, 40)
 orientations = st.integers(1, 8)

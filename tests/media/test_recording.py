@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from rtshadow.errors import InputError
-from rtshadow.media.camera_types import Mode
+from rtshadow.media.camera.types import Mode
 from rtshadow.media.recording import CONTAINERS, Recording
 from tests.live.support import near, played
 

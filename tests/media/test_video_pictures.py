@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rtshadow.media.orientation import Orientation
-from rtshadow.media.video_picture import FramePicture, planes
+from rtshadow.media.video.picture import FramePicture, planes
 
 LAYOUTS = [
     "yuv420p",

@@ -9,12 +9,12 @@ from typer.testing import CliRunner
 
 import rtshadow
 from rtshadow import models
+from rtshadow.backends.cpu import onnxruntime
+from rtshadow.backends.cuda.tensorrt.prebuild import build_engines
 from rtshadow.cli import app
 from rtshadow.errors import ModelError
 from rtshadow.models import PARTS_SHAPE, open_model
-from rtshadow.runners import onnxruntime
-from rtshadow.runners.build import build_engines
-from tests.devices.support import RUNNERS, assert_agrees, device_through, drifting, source_of
+from tests.backends.cuda.support import RUNNERS, assert_agrees, device_through, drifting, source_of
 from tests.models.made_up import write_model
 
 

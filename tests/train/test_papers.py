@@ -57,7 +57,7 @@ def test_a_full_size_network_exports_and_runs_in_the_product(full_size, shadowed
 
 def test_a_full_size_network_builds_into_an_engine(full_size):
     pytest.importorskip("tensorrt_rtx_bindings", reason="needs the cuda extra")
-    from rtshadow.runners.engines import builder_for, read_source
+    from rtshadow.backends.cuda.tensorrt.builder import builder_for, read_source
 
     stage, model = full_size
     builder = builder_for("sm75", None)

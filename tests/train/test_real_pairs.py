@@ -10,7 +10,7 @@ import rtshadow
 from benchmarks.quality import pairs as benchmark
 from benchmarks.quality.pictures import psnr, read
 from benchmarks.quality.shadows import band
-from rtshadow.ops.geometry import Box
+from rtshadow.pipeline.geometry import Box
 from train import capture
 from train.data import pair_folder, photos
 

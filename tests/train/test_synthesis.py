@@ -7,8 +7,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rtshadow.ops import cpu
-from rtshadow.ops.geometry import Box
+from rtshadow.backends.cpu import ops as cpu
+from rtshadow.pipeline.geometry import Box
 from train.data.portraits import SIDE
 from train.data.store import held_out
 from train.recipes import SYNTHESES

@@ -8,8 +8,8 @@ from pathlib import Path
 import numba
 import numpy as np
 
-from rtshadow.face.finder import Finder, still_looks
-from rtshadow.ops.geometry import Array
+from rtshadow.face.finder import Finder, still_passes
+from rtshadow.pipeline.geometry import Array
 
 #: The mesh's depths are less certain than its positions.
 _AXIS_WEIGHTS = np.array([1.0, 1.0, 0.35])
@@ -42,7 +42,7 @@ class Head:
         depth, normals = self._draw(vertices, side)
         shading = (normals @ (0, -0.3, 0.95)).clip(0) ** 1.5 * np.isfinite(depth)
         picture = (shading[..., None] * (225, 175, 150) + 20).astype(np.uint8)
-        points = finder.find(picture, still_looks(picture.shape))[0].landmarks * (1, 1, -1)
+        points = finder.find(picture, still_passes(picture.shape))[0].landmarks * (1, 1, -1)
         points[:, 2] += np.median(depth[points[:, 1].astype(int), points[:, 0].astype(int)] - points[:, 2])
         anchors = np.array([(((vertices - point) * _AXIS_WEIGHTS) ** 2).sum(1).argmin() for point in points])
         return anchors, (points - vertices[anchors]) / scale

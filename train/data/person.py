@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from export.face_models import fetch
+from rtshadow.backends.cpu import onnxruntime
 from rtshadow.errors import InputError
-from rtshadow.ops.geometry import Array, Box
-from rtshadow.runners import onnxruntime
+from rtshadow.pipeline.geometry import Array, Box
 
 
 def covered(picture: Array, box: Box, side: int) -> Array:

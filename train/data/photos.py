@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
+from rtshadow.backends.cpu import onnxruntime
+from rtshadow.backends.cpu import ops as cpu
 from rtshadow.errors import InputError
 from rtshadow.face.finder import Finder
 from rtshadow.face.mesh import Face
-from rtshadow.ops import cpu
-from rtshadow.ops.geometry import Array
-from rtshadow.runners import onnxruntime
+from rtshadow.pipeline.geometry import Array
 from train.data import pair_folder, store
 from train.data.person import Segmenter, covered
 
@@ -35,7 +35,7 @@ def load_portraits(folder: Path, cache: Path) -> Array:
     """Records whose layers are red, green, blue and the person's mask."""
 
     def preparer() -> Callable[[Path], Array | None]:
-        finder, segment = Finder(onnxruntime.load), Segmenter(cache)
+        finder, segment = Finder(onnxruntime.load, cpu), Segmenter(cache)
 
         def prepare(path: Path) -> Array | None:
             picture = store.read(path)
@@ -56,7 +56,7 @@ def load_pairs(folder: Path, cache: Path) -> Array:
     pairs = {pair.shadow: pair for pair in pair_folder.listing(folder)}
 
     def preparer() -> Callable[[Path], Array | None]:
-        finder = Finder(onnxruntime.load)
+        finder = Finder(onnxruntime.load, cpu)
 
         def prepare(path: Path) -> Array | None:
             pair = pairs[path]

@@ -7,12 +7,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from rtshadow.backends.cpu import onnxruntime
+from rtshadow.backends.cpu import ops as cpu
 from rtshadow.errors import InputError
 from rtshadow.face import mesh
 from rtshadow.face.finder import Finder
-from rtshadow.ops import cpu
-from rtshadow.ops.geometry import Array
-from rtshadow.runners import onnxruntime
+from rtshadow.pipeline.geometry import Array
 from train.data import store, surface
 from train.data.head import Head
 from train.data.person import Segmenter, covered
@@ -57,7 +57,7 @@ class _Preparer:
         if not head.is_file():
             raise InputError(f"the head model {head} is missing")
         self._segment = Segmenter(cache)
-        self._finder = Finder(onnxruntime.load)
+        self._finder = Finder(onnxruntime.load, cpu)
         self._head = Head(head, self._finder)
 
     def __call__(self, path: Path) -> Array | None:

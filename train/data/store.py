@@ -16,9 +16,9 @@ from rich.progress import track
 
 from rtshadow.cores import cores
 from rtshadow.errors import InputError
-from rtshadow.face.finder import Finder, still_looks
+from rtshadow.face.finder import Finder, still_passes
 from rtshadow.face.mesh import Face
-from rtshadow.ops.geometry import Array
+from rtshadow.pipeline.geometry import Array
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +70,7 @@ def read(path: Path) -> Array | None:
 
 
 def largest_face(finder: Finder, picture: Array | None) -> Face | None:
-    faces = [] if picture is None else finder.find(picture, still_looks(picture.shape))
+    faces = [] if picture is None else finder.find(picture, still_passes(picture.shape))
     return faces[0] if faces else None
 
 

@@ -6,7 +6,7 @@ import cv2
 import numba
 import numpy as np
 
-from rtshadow.ops.geometry import Array
+from rtshadow.pipeline.geometry import Array
 
 #: Directions around the view axis in which each pixel's horizon is stored.
 AZIMUTHS = 16

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import affine_grid, grid_sample, interpolate
 
-from rtshadow.ops.geometry import Array
+from rtshadow.pipeline.geometry import Array
 from train.data.photos import MARGIN
 from train.synthesis.draw import Draw
 from train.synthesis.pairs import Pairs, of_crops

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from rtshadow.ops.geometry import Array
+from rtshadow.pipeline.geometry import Array
 from train.data.portraits import SIDE
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from rtshadow.ops.reference import footprints
+from rtshadow.pipeline.reference import footprints
 from train.data.portraits import FACE, SIDE
 from train.synthesis.draw import Draw
 from train.synthesis.pairs import Pairs

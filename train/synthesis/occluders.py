@@ -9,7 +9,7 @@ from numpy.random import Generator
 from PIL import Image
 
 from rtshadow.errors import InputError
-from rtshadow.ops.geometry import Array
+from rtshadow.pipeline.geometry import Array
 
 #: A field spans EXTENT face sizes around the face. Its values are in face sizes, positive in the shadow.
 EXTENT = 2.6

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from rtshadow.errors import InputError
-from rtshadow.ops.geometry import Array
+from rtshadow.pipeline.geometry import Array
 from train.data.portraits import SIDE
 
 GAMMA = 2.2

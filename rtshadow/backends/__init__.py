@@ -1,0 +1,1 @@
+"""Where a frame's pixels are processed: one folder for each backend, and the choice between them."""

@@ -1,0 +1,1 @@
+"""The CPU backend: Numba kernels for the pixels and ONNX Runtime for the networks."""

@@ -1,0 +1,280 @@
+"""The loops behind `ops.cpu`, compiled by Numba on first use and cached on disk.
+
+A frame comes as a flat array with `pitch` values from row to row, so that inner loops run over adjacent
+memory and vectorise. Rows are sliced before a loop for the same reason: the index is then never negative.
+"""
+
+import math
+
+import numpy as np
+from numpy import float32 as f32
+
+from rtshadow.compiled import compiled
+from rtshadow.pipeline.geometry import Array
+from rtshadow.pipeline.reference import LEAST_SIGMA, MOVED, OWN_WEIGHT, STILL
+
+#: A vertex's weight counts down to exp(-_REACH) along each axis, which is far below OWN_WEIGHT.
+_REACH = 38.0
+
+
+@compiled
+def _between(position: float, length: int) -> tuple[np.uint64, np.uint64, np.float32]:
+    """The two pixels around a position, and the second one's share."""
+    position = min(max(position - 0.5, 0.0), length - 1.0)
+    first = int(position)
+    return np.uint64(first), np.uint64(min(first + 1, length - 1)), f32(position - first)
+
+
+@compiled
+def _footprints(start: float, step: float, side: int, length: int) -> tuple[Array, Array]:
+    """For each crop pixel along an axis: the frame pixels under it, and their weights."""
+    span = max(step, 1.0)
+    taps = math.ceil(span) + 1
+    places, weights = np.empty((side, taps), np.uint32), np.empty((side, taps), f32)
+    for i in range(side):
+        low = start + (i + 0.5) * step - span / 2
+        for tap in range(taps):
+            place = math.floor(low) + tap
+            places[i, tap] = min(max(place, 0), length - 1)
+            weights[i, tap] = max(min(place + 1, low + span) - max(place, low), 0.0) / span
+    return places, weights
+
+
+@compiled
+def crop(
+    flat: Array,
+    pitch: int,
+    height: int,
+    width: int,
+    left: float,
+    top: float,
+    step: float,
+    unit: float,
+    out: Array,
+) -> None:
+    side = out.shape[1]
+    rows, row_weights = _footprints(top, step, side, height)
+    columns, column_weights = _footprints(left, step, side, width)
+    line = np.empty(width * 3, f32)
+    for i in range(side):
+        line[:] = 0
+        for tap in range(rows.shape[1]):
+            source, weight = flat[rows[i, tap] * pitch :], f32(row_weights[i, tap] * unit)
+            if weight > 0:
+                for k in range(width * 3):
+                    line[k] += weight * f32(source[k])
+        for j in range(side):
+            red = green = blue = f32(0)
+            for tap in range(columns.shape[1]):
+                at, weight = np.int64(columns[j, tap]) * 3, column_weights[j, tap]
+                red += weight * line[at]
+                green += weight * line[at + 1]
+                blue += weight * line[at + 2]
+            out[0, i, j], out[1, i, j], out[2, i, j] = red, green, blue
+
+
+@compiled
+def warp(flat: Array, pitch: int, height: int, width: int, matrix: Array, unit: float, out: Array) -> None:
+    (xx, xy, x0), (yx, yy, y0) = matrix
+    side, three = out.shape[2], np.uint64(3)
+    # Fetching a row's four corners is one loop, and blending them another, so that the second vectorises.
+    places, shares = np.empty((4, side), np.uint64), np.empty((2, side), f32)
+    corners = np.empty((3, 4, side), flat.dtype)
+    for i in range(out.shape[1]):
+        for j in range(side):
+            left, right, shares[0, j] = _between(xx * (j + 0.5) + xy * (i + 0.5) + x0, width)
+            upper, lower, shares[1, j] = _between(yx * (j + 0.5) + yy * (i + 0.5) + y0, height)
+            upper, lower = upper * np.uint64(pitch), lower * np.uint64(pitch)
+            places[0, j], places[1, j] = upper + left * three, upper + right * three
+            places[2, j], places[3, j] = lower + left * three, lower + right * three
+        for k in range(4):
+            for j in range(side):
+                at = places[k, j]
+                for c in range(3):
+                    corners[c, k, j] = flat[at + np.uint64(c)]
+        for c in range(3):
+            for j in range(side):
+                a, b = f32(corners[c, 0, j]), f32(corners[c, 2, j])
+                above = a + shares[0, j] * (f32(corners[c, 1, j]) - a)
+                below = b + shares[0, j] * (f32(corners[c, 3, j]) - b)
+                out[c, i, j] = (above + shares[1, j] * (below - above)) * f32(unit)
+
+
+@compiled
+def correct(image: Array, scale: Array, offset: Array, strength: np.float32, out: Array) -> None:
+    for k in range(out.size):
+        value = image[k] + strength * (image[k] * (scale[k] - f32(1)) + offset[k])
+        out[k] = min(max(value, f32(0)), f32(1))
+
+
+@compiled
+def join(
+    scale1: Array, offset1: Array, strength: np.float32, scale2: Array, offset2: Array, out: Array
+) -> None:
+    for k in range(scale1.size):
+        out[0, k] = scale2[k] * (f32(1) + strength * (scale1[k] - f32(1))) - f32(1)
+        out[1, k] = scale2[k] * strength * offset1[k] + offset2[k]
+
+
+@compiled
+def _sigmas(x: Array, y: Array) -> Array:
+    """Equation 7: every vertex keeps its four smallest distances in order as the others go by."""
+    first, second = np.full(x.size, 1e30, f32), np.full(x.size, 1e30, f32)
+    third, fourth = first.copy(), first.copy()
+    for other in range(x.size):
+        u, v = x[other], y[other]
+        for j in range(x.size):
+            apart = (x[j] - u) * (x[j] - u) + (y[j] - v) * (y[j] - v)
+            fourth[j] = min(fourth[j], max(third[j], apart))
+            third[j] = min(third[j], max(second[j], apart))
+            second[j] = min(second[j], max(first[j], apart))
+            first[j] = min(first[j], apart)
+    return np.maximum(fourth, f32(LEAST_SIGMA))
+
+
+@compiled
+def _bell(centre: float, sigma: float, out: Array) -> tuple[int, int]:
+    """Fill `out` with exp(−d²/σ) where that counts, and return that range."""
+    reach = math.sqrt(_REACH * sigma)
+    start, stop = max(math.ceil(centre - reach - 0.5), 0), min(math.floor(centre + reach + 0.5), out.size)
+    if start < stop:
+        # The ratio of neighbouring values of a Gaussian changes by a constant factor.
+        d = start + 0.5 - centre
+        value, ratio, factor = math.exp(-d * d / sigma), math.exp(-(2 * d + 1) / sigma), math.exp(-2 / sigma)
+        for i in range(start, stop):
+            out[i] = value
+            value *= ratio
+            ratio *= factor
+    return start, stop
+
+
+@compiled
+def mirror_field(x: Array, y: Array, partners: Array, out: Array) -> None:
+    """Equations 5 to 8. A Gaussian is a product of a row and a column, so each vertex adds a small patch."""
+    side = out.shape[1]
+    sigmas = _sigmas(x, y)
+    total = np.full((side, side), OWN_WEIGHT, f32)
+    for i in range(side):
+        for j in range(side):
+            out[0, i, j], out[1, i, j] = OWN_WEIGHT * (j + 0.5), OWN_WEIGHT * (i + 0.5)
+    across, down = np.empty(side, f32), np.empty(side, f32)
+    for vertex in range(x.size):
+        across[:] = 0
+        left, right = _bell(x[vertex], sigmas[vertex], across)
+        top, bottom = _bell(y[vertex], sigmas[vertex], down)
+        # Whole vectors of 16 leave the inner loop no remainder.
+        first, last = (
+            np.uint64(min(left, side) // 16 * 16),
+            np.uint64(min(max(right + 15, 0) // 16 * 16, side)),
+        )
+        u, v = x[partners[vertex]], y[partners[vertex]]
+        for i in range(np.uint64(top), np.uint64(max(bottom, top))):
+            row = down[i]
+            for j in range(first, last):
+                weight = row * across[j]
+                total[i, j] += weight
+                out[0, i, j] += weight * u
+                out[1, i, j] += weight * v
+    for axis in range(2):
+        for i in range(side):
+            for j in range(side):
+                out[axis, i, j] /= total[i, j]
+
+
+@compiled
+def remap(image: Array, field: Array, out: Array) -> None:
+    side = out.shape[1]
+    for i in range(side):
+        for j in range(side):
+            left, right, across = _between(field[0, i, j], side)
+            upper, lower, down = _between(field[1, i, j], side)
+            for c in range(3):
+                above = image[c, upper, left] + across * (image[c, upper, right] - image[c, upper, left])
+                below = image[c, lower, left] + across * (image[c, lower, right] - image[c, lower, left])
+                out[c, i, j] = above + down * (below - above)
+
+
+@compiled
+def steady(memory: Array, change: Array, image: Array, rate: np.float32) -> None:
+    side = image.shape[1]
+    brightness, moved = np.empty((side, side), f32), np.empty((side, side), f32)
+    for i in range(side):
+        for j in range(side):
+            now = (image[0, i, j] + image[1, i, j] + image[2, i, j]) * f32(1 / 3)
+            brightness[i, j] = now
+            moved[i, j] = (now - memory[6, i, j]) / (now + memory[6, i, j] + f32(0.3))
+    summed, follow = np.empty(side + 2, f32), np.empty(side, f32)
+    for i in range(side):
+        above, here, below = moved[max(i - 1, 0)], moved[i], moved[min(i + 1, side - 1)]
+        for j in range(side):
+            summed[j + 1] = above[j] + here[j] + below[j]
+        summed[0], summed[side + 1] = summed[1], summed[side]
+        for j in range(side):
+            mean = abs(summed[j] + summed[j + 1] + summed[j + 2]) * f32(1 / 9)
+            most = max(mean, abs(here[j]) * f32(1 / 3))
+            share = min(max((most - f32(STILL)) * f32(1 / (MOVED - STILL)), f32(0)), f32(1))
+            follow[j] = rate + (f32(1) - rate) * share
+        for c in range(7):
+            kept, new = memory[c, i], change[c, i] if c < 6 else brightness[i]
+            for j in range(side):
+                kept[j] += follow[j] * (new[j] - kept[j])
+
+
+@compiled
+def _widen(change: Array, row: np.uint64, lefts: Array, shares: Array, top: float, out: Array) -> None:
+    """One row of the maps, laid out as a row of the frame is: A in out[0], B in out[1]."""
+    side = change.shape[2]
+    texels = np.empty((side + 1, 6), f32)
+    for j in range(side + 1):
+        for c in range(3):
+            texels[j, c] = change[c, row, min(j, side - 1)] + f32(1)
+            texels[j, c + 3] = change[c + 3, row, min(j, side - 1)] * f32(top)
+    for x in range(lefts.size):
+        j, share = int(lefts[x]), shares[x]
+        for c in range(3):
+            out[0, 3 * x + c] = texels[j, c] + share * (texels[j + 1, c] - texels[j, c])
+            out[1, 3 * x + c] = texels[j, c + 3] + share * (texels[j + 1, c + 3] - texels[j, c + 3])
+
+
+@compiled
+def composite(
+    flat: Array,
+    pitch: int,
+    height: int,
+    width: int,
+    left: float,
+    top: float,
+    step: float,
+    white: float,
+    change: Array,
+) -> None:
+    """Every pixel given is corrected. `left` and `top` are where the maps begin."""
+    side = change.shape[1]
+    lefts, shares = np.empty(width, np.uint32), np.empty(width, f32)
+    for x in range(width):
+        lefts[x], _, shares[x] = _between((x + 0.5 - left) / step, side)
+    # Each row of the maps is widened once, and then serves all the frame's rows beside it.
+    above, below = np.empty((2, width * 3), f32), np.empty((2, width * 3), f32)
+    held_above = held_below = np.uint64(side)
+    most = f32(white)
+    for y in range(height):
+        upper, lower, down = _between((y + 0.5 - top) / step, side)
+        if upper != held_above:
+            if upper == held_below:
+                above, below = below, above
+                held_below = held_above
+            else:
+                _widen(change, upper, lefts, shares, white, above)
+            held_above = upper
+        if lower != held_below:
+            _widen(change, lower, lefts, shares, white, below)
+            held_below = lower
+        line = flat[y * pitch :]
+        for k in range(width * 3):
+            scale = above[0, k] + down * (below[0, k] - above[0, k])
+            offset = above[1, k] + down * (below[1, k] - above[1, k])
+            value = f32(line[k]) * scale + offset
+            if most > 1:
+                line[k] = np.int32(min(max(value, f32(0)), most) + f32(0.5))
+            else:
+                line[k] = value

@@ -1,0 +1,100 @@
+"""The pixel operations on the CPU. `ops.reference` says what each one means."""
+
+import math
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from rtshadow.backends.cpu import kernels
+from rtshadow.pipeline.frames import is_bgr
+from rtshadow.pipeline.geometry import Array, Box, cut
+from rtshadow.pipeline.reference import white
+
+_SWAP_RED_AND_BLUE = [2, 1, 0, 5, 4, 3]
+
+
+def _packed(frame: Array) -> bool:
+    size = frame.itemsize
+    return frame.strides[1:] == (3 * size, size) and frame.strides[0] > 0 and frame.flags.aligned
+
+
+def _rows(frame: Array, writeable: bool) -> tuple[Array, int, int, int]:
+    """A packed frame as the kernels take it: flat values, pitch, height and width."""
+    height, width = frame.shape[:2]
+    pitch = frame.strides[0] // frame.itemsize
+    flat = as_strided(frame, ((height - 1) * pitch + 3 * width,), (frame.itemsize,), writeable=writeable)
+    return flat, pitch, height, width
+
+
+def _readable(frame: Array) -> tuple[Array, int, int, int]:
+    frame = frame[..., ::-1] if is_bgr(frame) else frame
+    return _rows(frame if _packed(frame) else frame.copy(), writeable=False)
+
+
+def _as_rgb(image: Array, frame: Array) -> Array:
+    return (image[::-1].copy() if is_bgr(frame) else image)[None]
+
+
+def warp(frame: Array, box: Box, side: int) -> Array:
+    frame, box = cut(frame, box)
+    out = np.empty((3, side, side), np.float32)
+    kernels.warp(*_readable(frame), box.matrix(side), 1 / white(frame.dtype), out)
+    return _as_rgb(out, frame)
+
+
+def crop(frame: Array, box: Box, side: int) -> Array:
+    frame, box = cut(frame, box)
+    out = np.empty((3, side, side), np.float32)
+    left, top = box.x - box.size / 2, box.y - box.size / 2
+    kernels.crop(*_readable(frame), left, top, box.size / side, 1 / white(frame.dtype), out)
+    return _as_rgb(out, frame)
+
+
+def resize(image: Array, side: int) -> Array:
+    half = image.shape[-1] / 2
+    return crop(image[0].transpose(1, 2, 0), Box(half, half, 2 * half), side)
+
+
+def correct(image: Array, scale: Array, offset: Array, strength: float) -> Array:
+    out = np.empty(image.shape, np.float32)
+    kernels.correct(image.ravel(), scale.ravel(), offset.ravel(), np.float32(strength), out.ravel())
+    return out
+
+
+def mirror_field(points: Array, partners: Array, side: int) -> Array:
+    field = np.empty((2, side, side), np.float32)
+    x, y = np.ascontiguousarray(points.T, np.float32)
+    kernels.mirror_field(x, y, partners, field)
+    return field
+
+
+def mirror(image: Array, points: Array, partners: Array) -> Array:
+    out = np.empty(image.shape, np.float32)
+    kernels.remap(image[0], mirror_field(points, partners, image.shape[-1]), out[0])
+    return out
+
+
+def join(scale1: Array, offset1: Array, strength: float, scale2: Array, offset2: Array) -> Array:
+    out = np.empty((6, *scale1.shape[2:]), np.float32)
+    first, second = (scale1.ravel(), offset1.ravel()), (scale2.ravel(), offset2.ravel())
+    kernels.join(*first, np.float32(strength), *second, out.reshape(2, -1))
+    return out
+
+
+def steady(memory: Array, change: Array, image: Array, rate: float) -> None:
+    kernels.steady(memory, change, image[0], np.float32(rate))
+
+
+def composite(frame: Array, change: Array, box: Box) -> None:
+    left, top = box.x - box.size / 2, box.y - box.size / 2
+    x0, x1, y0, y1 = (max(math.ceil(edge - 0.5), 0) for edge in (left, left + box.size, top, top + box.size))
+    region = frame[y0:y1, x0:x1]
+    if region.size == 0:
+        return
+    if is_bgr(region):
+        region, change = region[..., ::-1], change[_SWAP_RED_AND_BLUE]
+    packed = region if _packed(region) else region.copy()
+    step = box.size / change.shape[-1]
+    kernels.composite(*_rows(packed, writeable=True), left - x0, top - y0, step, white(frame.dtype), change)
+    if packed is not region:
+        region[...] = packed

@@ -1,0 +1,1 @@
+"""The GPU backend: CUDA kernels launched through CuPy, captured with the networks as one graph."""

@@ -1,0 +1,122 @@
+"""The pixel operations on the GPU. `ops.reference` says what each one means.
+
+They do not run when they are called. Each allocates its result and adds launches to a program, which can
+then run, or be captured as a graph, any number of times. So a frame (7 int64, see `describe`), a box
+(4 float32) and a strength (1 float32) are buffers here, whose values can change between runs.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import resources
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rtshadow.backends.cuda.memory import Buffer
+from rtshadow.errors import ModelError
+from rtshadow.pipeline import reference
+from rtshadow.pipeline.geometry import Array, Box
+
+if TYPE_CHECKING:
+    from rtshadow.backends.cuda.network import Network
+    from rtshadow.backends.cuda.runtime import Gpu
+
+#: The head's size is not known when the composite is captured. This many threads fill the largest cards.
+_COMPOSITE_THREADS = 1 << 18
+
+
+def source() -> str:
+    """All kernels as one text, since CuPy's cache would not notice a change in an included file."""
+    constants = ["NEIGHBOUR", "LEAST_SIGMA", "OWN_WEIGHT", "STILL", "MOVED"]
+    folder = resources.files("rtshadow.kernels")
+    names = ["common.cuh", *sorted(file.name for file in folder.iterdir() if file.name.endswith(".cu"))]
+    lines = [f"#define {name} {getattr(reference, name)!r}" for name in constants]
+    return "\n".join(lines + [f'#line 1 "{name}"\n{(folder / name).read_text()}' for name in names])
+
+
+class Program:
+    def __init__(self, gpu: "Gpu") -> None:
+        self._gpu = gpu
+        self._steps: list[Callable[[], None]] = []
+
+    def __call__(self) -> None:
+        """Queue every step on the current stream. Nothing is allocated, and nothing waits."""
+        for step in self._steps:
+            step()
+
+    def _launch(self, kernel: str, threads: int, *arguments: Buffer | int) -> None:
+        def launch() -> None:
+            typed = [np.uint64(a.address) if isinstance(a, Buffer) else np.int32(a) for a in arguments]
+            self._gpu.launch(kernel, threads, *typed)
+
+        self._steps.append(launch)
+
+    def _empty(self, *shape: int) -> Buffer:
+        return Buffer.of(self._gpu.xp.empty(shape, np.float32))
+
+    def put(self, array: Array) -> Buffer:
+        """A constant."""
+        return Buffer.of(self._gpu.xp.array(array, order="C"))
+
+    def copy(self, source: Buffer, target: Buffer) -> None:
+        if source.nbytes != target.nbytes:
+            raise ModelError(f"a network has a tensor of shape {target.shape} where {source.shape} is needed")
+        self._steps.append(lambda: self._gpu.copy(target.address, source.address, source.nbytes))
+
+    def run(self, network: "Network", *inputs: Buffer) -> list[Buffer]:
+        """The network's own output buffers, which its next run overwrites."""
+        for source, target in zip(inputs, network.inputs, strict=True):
+            self.copy(source, target)
+        self._steps.append(network.enqueue)
+        return network.outputs
+
+    def beside(self, one: "Program", other: "Program") -> None:
+        """Run two programs at once. Neither may write what the other uses."""
+        self._steps.append(partial(self._gpu.beside, one, other))
+
+    def warp(self, frame: Buffer, box: Buffer, side: int) -> Buffer:
+        out = self._empty(1, 3, side, side)
+        self._launch("warp", side * side, frame, box, side, out)
+        return out
+
+    def crop(self, frame: Buffer, box: Buffer, side: int) -> Buffer:
+        out = self._empty(1, 3, side, side)
+        self._launch("crop", side * side, frame, box, side, out)
+        return out
+
+    def resize(self, image: Buffer, side: int) -> Buffer:
+        was = image.shape[-1]
+        frame = self.put(np.array([image.address, 4 * was, 4, 4 * was * was, was, was, 4], np.int64))
+        # The description holds only the image's address, so it has to keep the image alive too.
+        frame = Buffer(frame.address, frame.shape, (frame, image), frame.itemsize)
+        return self.crop(frame, self.put(np.array(Box(was / 2, was / 2, was), np.float32)), side)
+
+    def correct(self, image: Buffer, scale: Buffer, offset: Buffer, strength: Buffer) -> Buffer:
+        out = self._empty(*image.shape)
+        self._launch("correct", image.size, image, scale, offset, strength, image.size, out)
+        return out
+
+    def mirror(self, image: Buffer, points: Buffer, partners: Buffer) -> Buffer:
+        count, side = points.shape[0], image.shape[-1]
+        vertices, out = self._empty(count, 5), self._empty(*image.shape)
+        self._launch("mirror_vertices", count, points, partners, count, vertices)
+        self._launch("mirror", side * side, image, vertices, count, side, out)
+        return out
+
+    def join(
+        self, scale1: Buffer, offset1: Buffer, strength: Buffer, scale2: Buffer, offset2: Buffer
+    ) -> Buffer:
+        out = self._empty(6, *scale1.shape[2:])
+        self._launch("join", scale1.size, scale1, offset1, strength, scale2, offset2, scale1.size, out)
+        return out
+
+    def steady(self, memory: Buffer, change: Buffer, image: Buffer, rate: Buffer, weight: Buffer) -> Buffer:
+        """`memory` holds the address of a head's memory. Returns the steadied change times `weight`, S×S."""
+        side = image.shape[-1]
+        follow, out = self._empty(side, side), self._empty(*change.shape)
+        self._launch("steady_follow", side * side, memory, image, rate, side, follow)
+        self._launch("steady", 7 * side * side, memory, change, image, follow, weight, side, out)
+        return out
+
+    def composite(self, frame: Buffer, change: Buffer, box: Buffer) -> None:
+        self._launch("composite", _COMPOSITE_THREADS, frame, change, box, change.shape[-1])

@@ -1,0 +1,86 @@
+"""The parts of a frame that the GPU needs, and how they get there and back."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from rtshadow.backends.cuda.memory import Parcel, aligned, describe
+from rtshadow.pipeline import frames
+from rtshadow.pipeline.geometry import Array, Box, Picture, Rect
+
+if TYPE_CHECKING:
+    from rtshadow.backends.cuda.runtime import Gpu
+
+#: Bytes. Enough for any head in a 1080p frame, so that such a stream never allocates.
+_FIRST_CAPACITY = 1920 * 1080 * 3
+
+
+class Place(NamedTuple):
+    """A box as the kernels take it: the pixels around it (see `describe`), and the box among them."""
+
+    frame: tuple[int, ...]
+    box: Box
+
+
+class Resident:
+    """A picture that is on the GPU already. A slice of it comes to the host, as the detectors need."""
+
+    def __init__(self, gpu: "Gpu", array: Any) -> None:
+        self._gpu, self.array = gpu, array
+        self.shape: tuple[int, ...] = array.shape
+
+    def __getitem__(self, key: tuple[slice, slice], /) -> Array:
+        with self._gpu.active(callers_stream=True):
+            return self._gpu.fetch(self.array[key])
+
+
+def _overlap(one: Rect, other: Rect) -> bool:
+    return one[0] < other[2] and other[0] < one[2] and one[1] < other[3] and other[1] < one[3]
+
+
+def merged(rects: list[Rect]) -> list[Rect]:
+    """Rectangles that share no pixel, each holding whole those of `rects` that it touches."""
+    apart: list[Rect] = []
+    for rect in rects:
+        while touched := [other for other in apart if _overlap(rect, other)]:
+            apart = [other for other in apart if other not in touched]
+            x0, y0, x1, y1 = zip(rect, *touched, strict=True)
+            rect = (min(x0), min(y0), max(x1), max(y1))
+        apart.append(rect)
+    return apart
+
+
+class Patches:
+    """Carries the rectangles around a host frame's faces through pinned memory, in one copy each way."""
+
+    def __init__(self, gpu: "Gpu") -> None:
+        self._gpu = gpu
+        self._parcel = Parcel(gpu, pixels=(np.uint8, (_FIRST_CAPACITY,)))
+        self._patches: dict[Rect, Array] = {}
+        self._used = 0
+
+    def upload(self, picture: Picture, boxes: list[Box]) -> list[Place]:
+        """Heads that overlap share a patch, so that their corrections add up as they do in a frame."""
+        rects = [box.rect(picture.shape) for box in boxes]
+        sources = {rect: picture[rect[1] : rect[3], rect[0] : rect[2]] for rect in merged(rects)}
+        self._used = sum(aligned(source.nbytes) for source in sources.values())
+        if self._used > self._parcel.host["pixels"].size:
+            self._parcel = Parcel(self._gpu, pixels=(np.uint8, (2 * self._used,)))
+        self._patches, free = {}, self._parcel.host["pixels"]
+        for rect, source in sources.items():
+            patch = free[: source.nbytes].view(source.dtype).reshape(source.shape)
+            self._patches[rect] = patch[..., ::-1] if frames.is_bgr(source) else patch
+            frames.copy(source, self._patches[rect])
+            free = free[aligned(source.nbytes) :]
+        self._parcel.upload(self._used)
+        frames_of = {rect: describe(patch, self._parcel.shift) for rect, patch in self._patches.items()}
+        homes = [next(home for home in sources if _overlap(rect, home)) for rect in rects]
+        return [Place(frames_of[h], box.moved(-h[0], -h[1])) for box, h in zip(boxes, homes, strict=True)]
+
+    def download(self) -> None:
+        self._parcel.download(self._used)
+
+    def paste(self, out: Array) -> None:
+        """Once the download is done."""
+        for (x0, y0, x1, y1), patch in self._patches.items():
+            frames.copy(patch, out[y0:y1, x0:x1])

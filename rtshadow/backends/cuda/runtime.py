@@ -1,0 +1,104 @@
+"""Every call to CuPy that needs a card. Work is queued on the current stream, and only `wait` waits."""
+
+import re
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import cache
+from typing import Any
+
+import cupy
+import cupyx
+import numpy as np
+
+from rtshadow.backends.cuda.ops import source
+from rtshadow.errors import InputError
+from rtshadow.pipeline.geometry import Array
+
+_BLOCK = 128
+#: Loading an engine can wait for the whole card, which would break another enhancer's capture.
+EXCLUSIVE = threading.RLock()
+
+
+@cache
+def _kernels() -> dict[str, Any]:
+    code = source()
+    module = cupy.RawModule(code=code)
+    return {name: module.get_function(name) for name in re.findall(r"__global__ void (\w+)", code)}
+
+
+@contextmanager
+def _on(stream: Any) -> Iterator[None]:
+    before = cupy.cuda.get_current_stream()
+    try:
+        with stream:
+            yield
+    finally:
+        before.use()  # `with` alone would forget a stream that the caller chose with `use`
+
+
+class Gpu:
+    """The first card that CUDA shows, for one enhancer."""
+
+    #: Makes and copies arrays, under NumPy's names.
+    xp: Any = cupy
+
+    def __init__(self) -> None:
+        with cupy.cuda.Device(0):
+            self._kernels = _kernels()  # now, so that nothing is compiled or loaded during a capture
+            self._stream, self._side = (cupy.cuda.Stream(non_blocking=True) for _ in range(2))
+            self._forked, self._joined = (cupy.cuda.Event(disable_timing=True) for _ in range(2))
+
+    @contextmanager
+    def active(self, callers_stream: bool = False) -> Iterator[None]:
+        """Every other method needs this. It selects the card, and our own stream or the caller's."""
+        with cupy.cuda.Device(0), nullcontext() if callers_stream else _on(self._stream):
+            yield
+
+    @property
+    def stream(self) -> int:
+        """The current stream's handle."""
+        return cupy.cuda.get_current_stream().ptr
+
+    def pinned(self, nbytes: int) -> Array:
+        return cupyx.empty_pinned(nbytes, np.uint8)
+
+    def adopt(self, array: Any) -> Any:
+        """Another library's array as CuPy's, with no copy. The current stream waits for its producer."""
+        adopted = array if isinstance(array, cupy.ndarray) else cupy.from_dlpack(array)
+        if adopted.device.id != 0:
+            raise InputError("an array must be on the first GPU; CUDA_VISIBLE_DEVICES says which that is")
+        return adopted
+
+    def fetch(self, array: Any) -> Array:
+        """A copy on the host, now."""
+        return array.get()
+
+    def copy(self, target: int, source: int, nbytes: int) -> None:
+        """Between any two addresses on the card or in pinned memory."""
+        cupy.cuda.runtime.memcpyAsync(target, source, nbytes, cupy.cuda.runtime.memcpyDefault, self.stream)
+
+    def launch(self, kernel: str, threads: int, *arguments: np.generic) -> None:
+        self._kernels[kernel]((-(-threads // _BLOCK),), (_BLOCK,), arguments)
+
+    def beside(self, one: Callable[[], None], other: Callable[[], None]) -> None:
+        """Queue `one` on a second stream. Captured, the two become branches of the graph."""
+        main = cupy.cuda.get_current_stream()
+        self._side.wait_event(main.record(self._forked))
+        with _on(self._side):
+            one()
+        other()
+        main.wait_event(self._side.record(self._joined))
+
+    def capture(self, program: Callable[[], None]) -> Callable[[], None]:
+        """What `program` queues as one graph, without running it. Keep the program, which owns the memory."""
+        with EXCLUSIVE, _on(self._stream):
+            self._stream.begin_capture()
+            try:
+                program()
+            finally:
+                graph = self._stream.end_capture()
+        return graph.launch
+
+    def wait(self) -> None:
+        cupy.cuda.get_current_stream().synchronize()

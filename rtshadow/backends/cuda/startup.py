@@ -1,0 +1,70 @@
+"""Bringing the GPU path up: engines, kernels, graphs, and a check against the CPU."""
+
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from rtshadow.backends.base import Device
+from rtshadow.backends.cpu import onnxruntime
+from rtshadow.backends.cpu.backend import CpuDevice
+from rtshadow.backends.cuda.backend import CudaDevice
+from rtshadow.backends.cuda.network import Network
+from rtshadow.backends.cuda.requirements import Card
+from rtshadow.backends.cuda.runtime import EXCLUSIVE, Gpu
+from rtshadow.backends.cuda.tensorrt.builder import Builder, builders
+from rtshadow.backends.cuda.tensorrt.engine_cache import EngineCache
+from rtshadow.backends.cuda.tensorrt.network import TensorRtNetwork
+from rtshadow.backends.cuda.tensorrt.prebuild import FACE_MODELS
+from rtshadow.backends.self_test import trial
+from rtshadow.errors import DeviceError
+from rtshadow.knobs import Knobs
+from rtshadow.models import Model, face_model
+
+#: Root mean square, in levels of 255. This is 36 dB: it catches a path that is broken, not FP16's rounding.
+_TOLERANCE = 4.0
+#: As a share of the size of a face model's output.
+_FACE_TOLERANCE = 0.1
+_ADVICE = "try RTSHADOW_PRECISION=fp32"
+
+
+def start(model: Model, card: Card, cancelled: Callable[[], bool]) -> tuple[Device, str]:
+    """The device through the first TensorRT that works on this card, and a description of it."""
+    failures = []
+    for builder in builders(card):
+        try:
+            return _through(builder, model, cancelled), f"{card.name}, {builder}"
+        except DeviceError as error:
+            failures.append(error)
+    raise failures[0]
+
+
+def _through(builder: Builder, model: Model, cancelled: Callable[[], bool]) -> Device:
+    def load(path: Path) -> Network:
+        if cancelled():
+            raise DeviceError("the start was cancelled")
+        with EXCLUSIVE:
+            return TensorRtNetwork(gpu, engines, path)
+
+    gpu, engines = Gpu(), EngineCache(builder)
+    device = CudaDevice(model, gpu, load)
+    verify(device, model)
+    return device
+
+
+def verify(device: CudaDevice, model: Model) -> None:
+    """Raise unless the device agrees with the CPU. This also captures the graphs for one face."""
+    # The test picture holds no face, so the face models are judged by their raw outputs.
+    for name, side in FACE_MODELS.items():
+        image, path = np.random.default_rng(0).random((1, 3, side, side), np.float32), face_model(name)
+        for ours, true in zip(device.host_runner(path)(image), onnxruntime.load(path)(image), strict=True):
+            if not np.linalg.norm(ours - true) <= _FACE_TOLERANCE * np.linalg.norm(true):
+                raise DeviceError(f"the answer of {name} differs from the CPU's; {_ADVICE}")
+    with closing(CpuDevice(model)) as cpu:
+        for knobs in (Knobs(1, 0.5, 0.5, 1), Knobs(1, 0, 0, 0), Knobs(0, 0.5, 0.5, 1), Knobs(0, 0, 0, 0)):
+            off = np.sqrt(
+                np.mean((trial(device, model, knobs) - trial(cpu, model, knobs).astype(float)) ** 2)
+            )
+            if off > _TOLERANCE:
+                raise DeviceError(f"a test picture differs from the CPU's by {off:.0f} levels; {_ADVICE}")

@@ -1,0 +1,1 @@
+"""The networks on the GPU: building, caching and running TensorRT engines."""

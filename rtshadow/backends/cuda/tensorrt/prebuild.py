@@ -1,0 +1,41 @@
+"""Building every engine of a model ahead of its first run."""
+
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import track
+
+from rtshadow.backends.cuda.requirements import find_card, require
+from rtshadow.backends.cuda.tensorrt.builder import builder_for, builders, read_source
+from rtshadow.errors import DeviceError
+from rtshadow.face import mesh
+from rtshadow.face.detector import FAR, NEAR
+from rtshadow.models import Model, face_model
+
+#: Each one's name, and the side of its input.
+FACE_MODELS = {NEAR.name: NEAR.side, FAR.name: FAR.side, "mesh": mesh.SIDE}
+
+
+def onnx_files(model: Model) -> list[Path]:
+    """All that the GPU path runs."""
+    return [*map(face_model, FACE_MODELS), *(stage.path for stage in model.stages)]
+
+
+def build_engines(model: Model, precision: str | None, target: str | None, folder: Path | None) -> str:
+    """Build those that are missing, for `target` or else this machine's card, and say what is now there."""
+    require("TensorRT", "onnx", "filelock")
+    from rtshadow.backends.cuda.tensorrt.engine_cache import EngineCache
+
+    if target:
+        builder = builder_for(target, precision)
+    else:
+        try:
+            card = find_card()
+        except DeviceError as error:
+            raise DeviceError(f"{error}, or name another machine's card with --target") from error
+        builder = builders(card, precision)[0]
+    engines, console = EngineCache(builder, folder), Console(stderr=True)
+    files = onnx_files(model)
+    for path in track(files, "Engines", console=console, transient=True, disable=not console.is_terminal):
+        engines.get(read_source(path, builder.precision))
+    return f"{len(files)} engines for {target or card.name} ({builder}) are in {engines.folder}"

@@ -1,0 +1,123 @@
+"""One browser's WebSocket.
+
+The server sends pictures as binary messages: the length of the first JPEG in four bytes, big-endian, then
+the result as a JPEG, then for the panel the untouched picture if it differs. The browser answers each with
+the text "next", and gets none until it has, so a slow one skips pictures and holds up nobody.
+
+The panel also gets its state as JSON, and may send "cameras" to have them listed anew, or a JSON object of
+changes. A viewer with the view-only token can say nothing but "next".
+"""
+
+import asyncio
+import json
+from contextlib import suppress
+
+import cv2
+import numpy as np
+from aiohttp import WSCloseCode, WSMsgType, web
+
+from rtshadow.errors import Error, InputError
+from rtshadow.live.meter import Meter
+from rtshadow.live.panel.controls import Controls
+from rtshadow.live.pictures import shrink
+from rtshadow.live.sinks import Frame
+
+#: The longest side of the panel's pictures. The picture-only page gets the full size, for it goes on air.
+_PANEL_SIDE = 1280
+_STATE_EVERY = 0.5
+
+
+def _jpeg(rgb: np.ndarray, quality: int) -> bytes:
+    bgr = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
+    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+
+
+def _message(frame: Frame, panel: bool) -> bytes:
+    after = _jpeg(shrink(frame.after, _PANEL_SIDE), 85) if panel else _jpeg(frame.after, 92)
+    before = (
+        _jpeg(shrink(frame.before, _PANEL_SIDE), 85) if panel and frame.before is not frame.after else b""
+    )
+    return len(after).to_bytes(4, "big") + after + before
+
+
+class Viewer:
+    """Lives in the server's event loop. `controls` is None for the view-only token."""
+
+    def __init__(
+        self, socket: web.WebSocketResponse, meter: Meter, controls: Controls | None, view_url: str
+    ) -> None:
+        self.socket = socket
+        self._meter = meter
+        self._controls = controls
+        self._view_url = view_url
+        self._frame: Frame | None = None
+        self._fresh, self._ready = asyncio.Event(), asyncio.Event()
+        self._ready.set()
+        #: How many changes have been dealt with, by which the page tells a state older than its last change.
+        self._changes = 0
+
+    def offer(self, frame: Frame) -> None:
+        # The same card comes again and again.
+        if self._frame is None or frame.after is not self._frame.after:
+            self._frame = frame
+            self._fresh.set()
+
+    async def serve(self) -> None:
+        senders = [asyncio.create_task(self._send_pictures())]
+        if self._controls:
+            senders.append(asyncio.create_task(self._send_states(self._controls)))
+        try:
+            with suppress(ConnectionError):
+                await self._listen()
+        finally:
+            for sender in senders:
+                sender.cancel()
+
+    async def _listen(self) -> None:
+        async for message in self.socket:
+            if message.data == "next":
+                self._ready.set()
+            elif self._controls and message.type == WSMsgType.TEXT:
+                await self._obey(self._controls, message.data)
+            else:
+                await self.socket.close(code=WSCloseCode.POLICY_VIOLATION)
+
+    async def _obey(self, controls: Controls, text: str) -> None:
+        refusal = None
+        if text == "cameras":
+            await asyncio.to_thread(controls.find_cameras)
+        else:
+            try:
+                changes = json.loads(text, parse_int=float)
+                if not isinstance(changes, dict):
+                    raise InputError("expected a JSON object")
+                for name, value in changes.items():
+                    await asyncio.to_thread(controls.change, name, value)
+            except (Error, ValueError, RecursionError) as error:
+                refusal = str(error)
+            self._changes += 1
+        await self._send_state(controls, refusal)
+
+    async def _send_state(self, controls: Controls, refusal: str | None = None) -> None:
+        extra = {"view_url": self._view_url, "changes": self._changes, "refusal": refusal}
+        await self.socket.send_json(controls.state() | extra)
+
+    async def _send_states(self, controls: Controls) -> None:
+        await asyncio.to_thread(controls.find_cameras)
+        with suppress(ConnectionError):
+            while True:
+                await self._send_state(controls)
+                await asyncio.sleep(_STATE_EVERY)
+
+    async def _send_pictures(self) -> None:
+        with suppress(ConnectionError):
+            while True:
+                await self._ready.wait()
+                await self._fresh.wait()
+                self._ready.clear()
+                self._fresh.clear()
+                frame = self._frame
+                assert frame is not None
+                await self.socket.send_bytes(await asyncio.to_thread(_message, frame, bool(self._controls)))
+                if not frame.is_card:
+                    self._meter.count(frame.captured)

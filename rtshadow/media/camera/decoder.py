@@ -1,0 +1,41 @@
+"""Turns a camera's packets into RGB."""
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from rtshadow.media.orientation import Orientation
+from rtshadow.media.video.picture import FramePicture
+
+_PLANAR = {"yuyv422": "yuv422p", "uyvy422": "yuv422p", "nv12": "yuv420p"}
+_BAND = 120
+
+
+def to_rgb(picture: FramePicture) -> np.ndarray:
+    """The whole picture, H×W×3 uint8. It is converted in bands, which needs a third of the memory."""
+    rgb = np.empty(picture.shape, np.uint8)
+    for top in range(0, len(rgb), _BAND):
+        rgb[top : top + _BAND] = picture[top : top + _BAND, :]
+    return rgb
+
+
+class Decoder:
+    def __init__(self, codec: av.VideoCodecContext, width: int | None = None) -> None:
+        """`width` cuts off the padding of rows, where the codec was told to take it for picture."""
+        codec.thread_count = 1
+        self._codec = codec
+        self._width = width
+        self._reformatter = VideoReformatter()
+
+    def __call__(self, packet: av.Packet) -> np.ndarray | None:
+        """H×W×3 uint8, or None for a damaged picture, which USB cameras send now and then."""
+        try:
+            # An empty packet would tell the codec that the stream has ended.
+            frames = self._codec.decode(packet) if packet.size else []
+        except av.FFmpegError:
+            return None
+        if not frames:
+            return None
+        # FFmpeg only unpacks: its quick conversion to RGB turns white into 253, and its exact one is slow.
+        frame = self._reformatter.reformat(frames[-1], format=_PLANAR.get(frames[-1].format.name), threads=1)
+        return to_rgb(FramePicture(frame, Orientation()))[:, : self._width]

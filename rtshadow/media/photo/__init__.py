@@ -1,0 +1,1 @@
+"""Reading and writing photos, with one module for each format."""

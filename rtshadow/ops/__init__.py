@@ -1,1 +1,0 @@
-"""Pixel operations: one NumPy reference, and a fast version for each device."""

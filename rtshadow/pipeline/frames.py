@@ -1,0 +1,65 @@
+"""The arrays that callers hand in and get back. `xp` is NumPy, or CuPy for arrays on the GPU."""
+
+from typing import Any
+
+import numpy as np
+
+from rtshadow.errors import InputError
+from rtshadow.pipeline.geometry import Array
+
+#: DLPack's kDLCUDA and kDLCUDAManaged.
+_GPU_MEMORY = (2, 13)
+
+
+def is_bgr(frame: Array) -> bool:
+    """Whether `frame` is a view that reverses its channels, as `bgr[..., ::-1]` is."""
+    # Every operation asks this first, and the kernels check no bounds.
+    if frame.shape[2:] != (3,):
+        raise InputError(f"a picture must be height × width × 3 (RGB), not of shape {frame.shape}")
+    return frame.strides[2] < 0
+
+
+def on_gpu(array: Any) -> bool:
+    return hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] in _GPU_MEMORY
+
+
+def address(array: Any) -> int:
+    """Of the first value of a NumPy or CuPy array."""
+    return array.ctypes.data if isinstance(array, np.ndarray) else array.data.ptr
+
+
+def check(rgb: Array, out: Array | None, xp: Any = np) -> None:
+    if not isinstance(rgb, xp.ndarray):
+        if on_gpu(rgb):
+            raise InputError("only `process` of an Enhancer that runs on the GPU takes an array on the GPU")
+        raise InputError(f"a picture must be a NumPy array, not {type(rgb).__name__}")
+    if rgb.ndim != 3 or rgb.shape[2] != 3 or rgb.size == 0:
+        raise InputError(f"a picture must be height × width × 3 (RGB), not of shape {rgb.shape}")
+    if rgb.dtype not in (np.uint8, np.uint16):
+        raise InputError(f"a picture must be uint8 or uint16, not {rgb.dtype}")
+    if out is not None and not (
+        isinstance(out, xp.ndarray)
+        and (out.shape, out.dtype) == (rgb.shape, rgb.dtype)
+        and getattr(out.flags, "writeable", True)  # CuPy has no read-only arrays
+    ):
+        raise InputError(f"out must be a writable {rgb.dtype} array of shape {rgb.shape}")
+
+
+def _same(one: Array, other: Array) -> bool:
+    return one is other or (address(one), one.strides) == (address(other), other.strides)
+
+
+def separate(rgb: Array, out: Array | None, xp: Any = np) -> tuple[Array, Array]:
+    """An input and an output that are either the same pixels or share none."""
+    if out is None:
+        new = xp.empty(rgb.shape, rgb.dtype)
+        return rgb, new[..., ::-1] if is_bgr(rgb) else new
+    return rgb.copy() if not _same(rgb, out) and xp.may_share_memory(rgb, out) else rgb, out
+
+
+def copy(rgb: Array, out: Array, xp: Any = np) -> None:
+    if _same(rgb, out):
+        return
+    if is_bgr(rgb) and is_bgr(out):  # NumPy would copy these three values at a time
+        rgb, out = rgb[..., ::-1], out[..., ::-1]
+    xp.copyto(out, rgb)

@@ -1,0 +1,134 @@
+"""What each pixel operation means, in plain NumPy. Every fast version is tested against this.
+
+Frames are H×W×3: uint8, uint16, or float32 on 0 to 1. Crops are 1×3×S×S float32 on 0 to 1, and
+`scale` and `offset` (A and B) have the same shape. A `change` is 6×S×S: A − 1, then B, so 0 is no change.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from rtshadow.pipeline.geometry import Array, Box
+
+#: Equation 7's K. The vertex itself counts, at distance 0.
+NEIGHBOUR = 4
+#: Least σ in crop pixels², for landmarks that coincide.
+LEAST_SIGMA = 0.25
+#: A pixel's own weight in the mirror warp. It tells only far from the face, where all others vanish.
+OWN_WEIGHT = 1e-13
+#: `steady` follows wholly where the crop's brightness moved by MOVED, and not at all below STILL.
+STILL, MOVED = 0.012, 0.05
+
+
+def white(dtype: np.dtype) -> float:
+    """The value of full brightness in a frame of this type."""
+    return 1.0 if dtype.kind == "f" else float(np.iinfo(dtype).max)
+
+
+def sample(image: Array, x: Array, y: Array) -> Array:
+    """Bilinear samples of C×H×W `image` at positions (x, y), with its edge repeated."""
+    height, width = image.shape[1:]
+    x, y = np.clip(x - 0.5, 0, width - 1), np.clip(y - 0.5, 0, height - 1)
+    x0, y0 = x.astype(int), y.astype(int)
+    x1, y1 = np.minimum(x0 + 1, width - 1), np.minimum(y0 + 1, height - 1)
+    top = image[:, y0, x0] * (1 - (x - x0)) + image[:, y0, x1] * (x - x0)
+    bottom = image[:, y1, x0] * (1 - (x - x0)) + image[:, y1, x1] * (x - x0)
+    return top * (1 - (y - y0)) + bottom * (y - y0)
+
+
+def _centres(height: int, width: int) -> tuple[Array, Array]:
+    y, x = np.mgrid[:height, :width] + 0.5
+    return x, y
+
+
+def warp(frame: Array, box: Box, side: int) -> Array:
+    """The bilinear crop of a turned box, as the face mesh was trained to see it."""
+    x, y = _centres(side, side)
+    u, v = np.tensordot(box.matrix(side), [x, y, np.ones_like(x)], 1)
+    return (sample(frame.transpose(2, 0, 1), u, v)[None] / white(frame.dtype)).astype(np.float32)
+
+
+def footprints(centres: Any, span: Any, edges: Any) -> Any:
+    """The share of each pixel (between two `edges`) in windows `span` wide. Arrays or tensors, broadcast."""
+    covered = edges.clip(centres - span / 2, centres + span / 2)
+    return (covered[..., 1:] - covered[..., :-1]) / span
+
+
+def crop(frame: Array, box: Box, side: int) -> Array:
+    """The crop of an upright box: each pixel is the mean of its footprint, at least one frame pixel wide."""
+    step = box.size / side
+
+    def weights(centre: float, length: int) -> Array:
+        edges = np.r_[-np.inf, np.arange(1, length), np.inf]  # the edge pixels reach out for ever
+        return footprints(centre + (np.arange(side)[:, None] + 0.5 - side / 2) * step, max(step, 1.0), edges)
+
+    rows, columns = weights(box.y, frame.shape[0]), weights(box.x, frame.shape[1])
+    return ((rows @ frame.transpose(2, 0, 1) @ columns.T)[None] / white(frame.dtype)).astype(np.float32)
+
+
+def resize(image: Array, side: int) -> Array:
+    """A crop or a map at another size, for stages that were trained at different sizes."""
+    half = image.shape[-1] / 2
+    return crop(image[0].transpose(1, 2, 0), Box(half, half, 2 * half), side)
+
+
+def correct(image: Array, scale: Array, offset: Array, strength: float) -> Array:
+    """The crop with a share of equation 1 applied."""
+    return np.clip(image + strength * (image * (scale - 1) + offset), 0, 1).astype(np.float32)
+
+
+def mirror_field(points: Array, partners: Array, side: int, own_weight: float = OWN_WEIGHT) -> Array:
+    """Where each pixel's mirror image lies, 2×S×S (equations 5 to 8; exactly so with `own_weight` 0).
+
+    `points` are N×2 landmarks in crop pixels, and `partners` holds each one's mirror vertex.
+    """
+    points = points.astype(np.float64)
+    apart = ((points[:, None] - points) ** 2).sum(-1)
+    sigma = np.maximum(np.sort(apart)[:, NEIGHBOUR - 1], LEAST_SIGMA)
+    pixels = np.stack(_centres(side, side), -1)
+    exponent = -((pixels[:, :, None] - points) ** 2).sum(-1) / sigma
+    with np.errstate(divide="ignore"):
+        own = np.log(own_weight)
+    largest = np.maximum(exponent.max(-1, keepdims=True), own)
+    weights, own = np.exp(exponent - largest), np.exp(own - largest)
+    field = (weights @ points[partners] + own * pixels) / (weights.sum(-1, keepdims=True) + own)
+    return field.transpose(2, 0, 1)
+
+
+def mirror(image: Array, points: Array, partners: Array) -> Array:
+    """The crop with the two sides of the face swapped."""
+    return sample(image[0], *mirror_field(points, partners, image.shape[-1]))[None].astype(np.float32)
+
+
+def join(scale1: Array, offset1: Array, strength: float, scale2: Array, offset2: Array) -> Array:
+    """The change made by a share of the first stage and then all of the second."""
+    scale = scale2 * (1 + strength * (scale1 - 1))
+    offset = scale2 * strength * offset1 + offset2
+    return np.concatenate([scale[0] - 1, offset[0]]).astype(np.float32)
+
+
+def steady(memory: Array, change: Array, image: Array, rate: float) -> None:
+    """Move `memory` toward this frame, in place: by `rate` where the crop is still, wholly where it moved.
+
+    `memory` is 7×S×S: the steadied change, then the brightness that it belongs to. Smoothing only what
+    stands still takes out flicker without a lag behind a moving shadow.
+    """
+    brightness = image[0].mean(0)
+    own = (brightness - memory[6]) / (brightness + memory[6] + 0.3)
+    around = np.lib.stride_tricks.sliding_window_view(np.pad(own, 1, mode="edge"), (3, 3)).mean((2, 3))
+    # Opposite changes cancel in the mean of nine. A third of the pixel's own holds no more noise than that.
+    moved = np.maximum(np.abs(around), np.abs(own) / 3)
+    follow = rate + (1 - rate) * np.clip((moved - STILL) / (MOVED - STILL), 0, 1)
+    memory += follow * (np.concatenate([change, brightness[None]]) - memory)
+
+
+def composite(frame: Array, change: Array, box: Box) -> None:
+    """Equation 1 in place, with `change` upsampled over the pixels whose centres lie in the upright box."""
+    side = change.shape[-1]
+    x, y = _centres(*frame.shape[:2])
+    u, v = ((x - box.x) / box.size + 0.5) * side, ((y - box.y) / box.size + 0.5) * side
+    inside = (u >= 0) & (u < side) & (v >= 0) & (v < side)
+    maps = sample(change, u[inside], v[inside]).T
+    top = white(frame.dtype)
+    result = frame[inside] * (1 + maps[:, :3]) + maps[:, 3:] * top
+    frame[inside] = result if frame.dtype.kind == "f" else np.floor(np.clip(result, 0, top) + 0.5)

@@ -1,0 +1,109 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rtshadow.backends.cpu import ops as cpu
+from rtshadow.pipeline import reference
+from rtshadow.pipeline.geometry import Box
+
+LAYOUTS = {
+    "plain": lambda a: a,
+    "bgr": lambda a: a[..., ::-1].copy()[..., ::-1],
+    "padded rows": lambda a: np.pad(a, ((0, 0), (2, 3), (0, 0)))[:, 2:-3],
+    "rgba": lambda a: np.pad(a, ((0, 0), (0, 0), (0, 1)))[..., :3],
+    "bottom up": lambda a: a[::-1].copy()[::-1],
+    "fortran": np.asfortranarray,
+}
+
+
+@st.composite
+def frames(draw):
+    rng = np.random.default_rng(draw(st.integers(0, 99)))
+    dtype = np.dtype(draw(st.sampled_from([np.uint8, np.uint16, np.float32])))
+    values = rng.random((draw(st.integers(1, 70)), draw(st.integers(1, 70)), 3)) * reference.white(dtype)
+    return LAYOUTS[draw(st.sampled_from(list(LAYOUTS)))](values.astype(dtype))
+
+
+# Odd fractions keep a box's edge off pixel centres, where rounding may fall either way.
+places = st.integers(-40, 110).map(lambda n: n + 0.137)
+boxes = st.builds(Box, places, places, st.integers(2, 150).map(lambda n: n + 0.31), st.just(0))
+sides = st.integers(1, 40)
+
+
+def noise(seed, *shape):
+    return np.random.default_rng(seed).random(shape, np.float32)
+
+
+@given(frames(), boxes, sides)
+def test_crop(frame, box, side):
+    np.testing.assert_allclose(cpu.crop(frame, box, side), reference.crop(frame, box, side), atol=1e-5)
+
+
+@given(frames(), boxes, st.floats(-4, 4), sides)
+def test_warp(frame, box, angle, side):
+    box = box._replace(angle=angle)
+    np.testing.assert_allclose(cpu.warp(frame, box, side), reference.warp(frame, box, side), atol=1e-4)
+
+
+@given(frames(), boxes, sides)
+def test_composite(frame, box, side):
+    change, expected = noise(side, 6, side, side) - 0.5, frame.copy()
+    reference.composite(expected, change, box)
+    cpu.composite(frame, change, box)
+    np.testing.assert_allclose(frame.astype(float), expected, atol=1e-5 if frame.dtype.kind == "f" else 1)
+
+
+@given(frames(), boxes)
+def test_composite_of_no_change_is_exact(frame, box):
+    before = frame.copy()
+    cpu.composite(frame, np.zeros((6, 8, 8), np.float32), box)
+    assert np.array_equal(frame, before)
+
+
+@given(frames(), boxes)
+def test_composite_stays_in_the_boxs_rectangle(frame, box):
+    before = frame.copy()
+    cpu.composite(frame, np.ones((6, 8, 8), np.float32), box)
+    x0, y0, x1, y1 = box.rect(frame.shape)
+    frame[y0:y1, x0:x1] = before[y0:y1, x0:x1]
+    assert np.array_equal(frame, before)
+
+
+@given(sides, st.floats(0, 1))
+def test_correct_and_join(side, strength):
+    image, a1, b1, a2, b2 = noise(side, 5, 1, 3, side, side)
+    for name, arguments in {"correct": (image, a1, b1, strength), "join": (a1, b1, strength, a2, b2)}.items():
+        np.testing.assert_allclose(
+            getattr(cpu, name)(*arguments), getattr(reference, name)(*arguments), atol=1e-6
+        )
+
+
+def test_joined_stages_equal_one_after_the_other():
+    image, a1, b1, a2, b2 = noise(0, 5, 1, 3, 9, 9) / 2
+    change = reference.join(a1, b1, 0.7, a2, b2)
+    in_turn = reference.correct(reference.correct(image, a1, b1, 0.7), a2, b2, 1)
+    np.testing.assert_allclose(image[0] * (1 + change[:3]) + change[3:], in_turn[0], atol=1e-6)
+
+
+@given(sides, st.floats(0, 1))
+def test_steady(side, rate):
+    memory, change = noise(1, 7, side, side), noise(2, 6, side, side)
+    image, expected = memory[None, [6, 6, 6]] + 0.2 * noise(3, 1, 3, side, side), memory.copy()
+    reference.steady(expected, change, image, rate)
+    cpu.steady(memory, change, image, rate)
+    np.testing.assert_allclose(memory, expected, atol=1e-4)
+
+
+def test_steady_follows_only_where_the_picture_moved():
+    memory, image = np.zeros((7, 16, 16), np.float32), np.full((1, 3, 16, 16), 0.5, np.float32)
+    memory[6], image[..., 8:] = 0.5, 0.25
+    cpu.steady(memory, np.ones((6, 16, 16), np.float32), image, 0.1)
+    assert memory[:6, :, :6] == pytest.approx(0.1)
+    assert memory[:6, :, 8:] == pytest.approx(1.0)
+
+
+@given(sides, sides)
+def test_resize(before, after):
+    image = noise(0, 1, 3, before, before)
+    np.testing.assert_allclose(cpu.resize(image, after), reference.resize(image, after), atol=1e-5)
