@@ -1,13 +1,13 @@
 """Outputs that appear whole or not at all, and never in the place of an input or of each other."""
 
 import os
-import secrets
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from rtshadow.errors import InputError
+from rtshadow.files import atomic_write
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
@@ -39,21 +39,20 @@ class Outputs:
     @contextmanager
     def writing(self, source: Path, target: Path) -> Iterator[Path]:
         """An empty file to fill. It becomes `target` if the block ends well, and is removed if not."""
-        draft = target.with_name(f".rtshadow-{secrets.token_hex(6)}.part")
-        try:
+        with ExitStack() as stack:
             try:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 # No more open to others than its source.
-                draft.touch(mode=source.stat().st_mode & 0o666 | 0o600, exist_ok=False)
+                mode = source.stat().st_mode & 0o666 | 0o600
+                draft = stack.enter_context(atomic_write(target, mode, self._claiming(target)))
             except OSError as error:
                 raise InputError(f"cannot write in {target.parent}: {error.strerror}") from error
             yield draft
-            with draft.open("rb+") as file:
-                os.fsync(file.fileno())  # A full disk can show as late as this.
-            with self._lock:
-                self.check(target)
-                draft.replace(target)
-                self._protected[_identity(target)] = "is the output of another input"
-        finally:
-            with suppress(OSError):
-                draft.unlink()
+
+    @contextmanager
+    def _claiming(self, target: Path) -> Iterator[None]:
+        """Around the rename, so that no other thread can take the same name after the check."""
+        with self._lock:
+            self.check(target)
+            yield
+            self._protected[_identity(target)] = "is the output of another input"

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import secrets
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 import platformdirs
 
 from rtshadow.errors import InputError
+from rtshadow.files import atomic_write
 from rtshadow.knobs import LIMITS, Knobs
 
 VERSION = 1
@@ -31,15 +31,8 @@ def write_private(path: Path, text: str) -> None:
     """Replaces `path` at one stroke with a file that only its owner can read. Raises OSError."""
     path = path.resolve()
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    try:
-        with os.fdopen(descriptor, "w", encoding="utf-8") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(descriptor)
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    with atomic_write(path, 0o600) as draft:
+        draft.write_text(text, "utf-8")
 
 
 def check_setting(name: str, value: object) -> None:

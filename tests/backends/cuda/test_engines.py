@@ -112,7 +112,7 @@ def test_an_interrupted_write_leaves_no_entry(cache, source, monkeypatch):
         patch.setattr(Path, "write_bytes", half_written)
         cache.get(source)
     assert not cache.entry(source).exists()
-    assert cache.get(source) and not list(cache.folder.glob("*.partial"))
+    assert cache.get(source) and not list(cache.folder.glob("*.part*"))
 
 
 def test_the_key_holds_all_that_an_engine_depends_on(cache, source, tmp_path, monkeypatch):

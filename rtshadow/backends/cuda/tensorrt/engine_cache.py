@@ -14,6 +14,7 @@ from platformdirs import user_cache_path
 
 from rtshadow.backends.cuda.tensorrt.builder import Builder, Source
 from rtshadow.errors import DeviceError
+from rtshadow.files import atomic_write
 
 log = logging.getLogger(__name__)
 
@@ -55,9 +56,8 @@ def _locked(entry: Path) -> Iterator[None]:
 
 def _replace(entry: Path, payload: bytes) -> None:
     """Readers take no lock, so they must see the old file or the whole new one."""
-    partial = Path(f"{entry}.partial")
-    partial.write_bytes(_sealed(payload))
-    partial.replace(entry)
+    with atomic_write(entry) as draft:
+        draft.write_bytes(_sealed(payload))
 
 
 def write(entry: Path, payload: bytes) -> None:
