@@ -26,11 +26,11 @@ from rtshadow.live.settings import new_token
 from rtshadow.live.sinks import VirtualSink
 from rtshadow.live.stream import Stream
 from rtshadow.media.camera.decoder import Decoder
-from rtshadow.media.camera.types import Mode, Shot
+from rtshadow.media.camera.types import CapturedFrame, Mode
 from rtshadow.media.video.reader import VideoFile
 
 DEMO = Path(__file__).parents[1] / "rtshadow/live/demo.mp4"
-#: The number is eight black or white squares in the top left corner, and a ninth that a card lacks.
+#: The number is eight black or white squares in the top left corner, and a ninth that a placeholder lacks.
 NUMBERS, _SQUARE = 256, 8
 
 
@@ -79,11 +79,11 @@ class NumberedCamera:
         self._decode = Decoder(av.CodecContext.create("mjpeg", "r"))
         return self
 
-    def read(self, timeout: float) -> Shot | None:
+    def read(self, timeout: float) -> CapturedFrame | None:
         number, jpeg = next(self._jpegs)
         self.taken[number] = taken = self._wait()
         rgb = self._decode(av.Packet(jpeg))
-        return None if rgb is None else Shot(rgb, taken)
+        return None if rgb is None else CapturedFrame(rgb, taken)
 
     def close(self) -> None:
         pass

@@ -11,7 +11,7 @@ import pytest
 
 from benchmarks.quality.streams import frames as read_frames
 from rtshadow import Enhancer
-from tests.backends.cuda.gpus import need_card
+from tests.backends.cuda.gpus import need_gpu
 from tests.backends.cuda.support import device_through
 from train.paths import DATA
 
@@ -23,9 +23,9 @@ def _device(runner: str) -> Any:
     if runner != "torch-eager":
         return device_through(runner.removesuffix("-captured"))
     device_through("torch")
-    from benchmarks.torch_eager import EagerDevice
+    from benchmarks.torch_eager import EagerBackend
 
-    return EagerDevice
+    return EagerBackend
 
 
 def measure(benchmark: Any, device: Any, rounds: int = _ROUNDS) -> None:
@@ -50,7 +50,7 @@ def measure(benchmark: Any, device: Any, rounds: int = _ROUNDS) -> None:
 @pytest.mark.benchmark(group="1080p on the GPU")
 @pytest.mark.parametrize("runner", ["tensorrt", "torch-captured", "torch-eager"])
 def test_1080p_in_place(benchmark: Any, runner: str, capsys: pytest.CaptureFixture[str]) -> None:
-    benchmark.extra_info.update(card=need_card().name, runner=runner)
+    benchmark.extra_info.update(card=need_gpu().name, runner=runner)
     measure(benchmark, _device(runner))
     with capsys.disabled():
         print(f"\n{benchmark.extra_info}")

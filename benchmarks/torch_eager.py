@@ -1,7 +1,7 @@
 """The baseline for the GPU path: the same networks in eager PyTorch, and every pixel operation as tensor
 operations. Like the product, it moves only the rectangles around the faces.
 
-Enhancer(device=EagerDevice)
+Enhancer(device=EagerBackend)
 """
 
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from benchmarks.torch_onnx import TorchModel
-from rtshadow.backends.base import Answer, Work
+from rtshadow.backends.base import FramePlan, FrameResult
 from rtshadow.backends.cpu import ops as cpu
 from rtshadow.backends.cuda.tensorrt.builder import read_source
 from rtshadow.face import mesh
@@ -98,7 +98,7 @@ class _Operations:
         return (frame * (1 + scale) + offset).clamp(0, 1)
 
 
-class EagerDevice:
+class EagerBackend:
     """A `devices.Device` for `Enhancer.process` on uint8 frames."""
 
     def __init__(self, model: Model, name: str = "cuda", precision: str = "fp16") -> None:
@@ -126,7 +126,7 @@ class EagerDevice:
     def memory(self) -> Tensor:
         return torch.zeros(1, 7, self._size, self._size, device=self.name)
 
-    def run(self, picture: Any, out: Any, work: Work, meanwhile: Callable[[], None]) -> Answer:
+    def run(self, picture: Any, out: Any, work: FramePlan, meanwhile: Callable[[], None]) -> FrameResult:
         ops, settings = self._ops, work.settings._replace(values=self._put(work.settings.values))
         seen = [self._mesh(ops.warp(*self._cut(picture, view), mesh.SIDE)) for view in work.views]
         patches = [self._cut(picture, head.box) for head in work.heads]
@@ -145,7 +145,7 @@ class EagerDevice:
             mesh.read(landmarks.cpu().numpy(), score.cpu().numpy(), view)
             for (landmarks, score), view in zip(seen, work.views, strict=True)
         ]
-        return Answer(faces, [])
+        return FrameResult(faces, [])
 
     def close(self) -> None:
         pass

@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 
 from benchmarks.torch_onnx import TorchModel
-from rtshadow.backends.cuda.backend import CudaDevice
+from rtshadow.backends.cuda.backend import CudaBackend
 from rtshadow.backends.cuda.memory import Buffer
 from rtshadow.backends.cuda.runtime import Gpu
 from rtshadow.backends.cuda.tensorrt.builder import read_source
@@ -49,6 +49,6 @@ def _buffer(shape: tuple[int, ...]) -> Buffer:
     return Buffer(tensor.data_ptr(), shape, tensor)
 
 
-def captured_torch(model: Model, precision: str = "fp16") -> CudaDevice:
+def captured_torch(model: Model, precision: str = "fp16") -> CudaBackend:
     gpu = Gpu()
-    return CudaDevice(model, gpu, lambda path: TorchNetwork(gpu, path, precision))
+    return CudaBackend(model, gpu, lambda path: TorchNetwork(gpu, path, precision))

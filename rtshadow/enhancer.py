@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral
 from typing import Any, Self
 
-from rtshadow.backends.base import Head, Work
-from rtshadow.backends.selector import Choice, Maker, announce, on_cpu
+from rtshadow.backends.base import FramePlan, Head
+from rtshadow.backends.selector import BackendSelector, Maker, announce, on_cpu
 from rtshadow.backends.self_test import trial
 from rtshadow.cores import cores
 from rtshadow.correction import Correction
@@ -23,7 +23,7 @@ from rtshadow.models import open_model
 from rtshadow.pipeline import frames
 from rtshadow.pipeline.blending import weight
 from rtshadow.pipeline.geometry import Array, Box, Picture
-from rtshadow.pipeline.stages import Settings
+from rtshadow.pipeline.stages import StageSettings
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ class Enhancer:
         self._knob_lock = threading.Lock()
         self._most = faces
         self._model = open_model(model)
-        self._choice = Choice(device, self._model, wait)
+        self._choice = BackendSelector(device, self._model, wait)
         self._device = self._choice.device
         self.reset()
 
@@ -121,11 +121,11 @@ class Enhancer:
     def analyse_still(self, picture: Picture) -> list[Correction]:
         """The corrections of a photo, which is searched for every face of 40 pixels or more."""
         self._follow_choice()
-        settings, looks = Settings.of(self.knobs, self._model), still_passes(picture.shape)
+        settings, looks = StageSettings.of(self.knobs, self._model), still_passes(picture.shape)
         with ThreadPoolExecutor(min(cores(), 8)) as pool:
             self.last_faces = tuple(self._device.finder.find(picture, looks, pool.map)[: self._most])
         heads = self._heads([Track(face, opacity=1.0) for face in self.last_faces], settings, _USUAL_STEP)
-        return self._device.run(picture, None, Work([], heads, settings), lambda: None).corrections
+        return self._device.run(picture, None, FramePlan([], heads, settings), lambda: None).corrections
 
     def _follow_choice(self) -> None:
         """Change device between two frames. The tracks carry on, but their memories stay behind."""
@@ -137,14 +137,14 @@ class Enhancer:
                 track.memory = None
 
     def _next_frame(self, picture: Picture, timestamp: float | None, out: Any) -> list[Correction]:
-        settings = Settings.of(self.knobs, self._model)
+        settings = StageSettings.of(self.knobs, self._model)
         if picture.shape != self._shape:
             self.reset()
             self._shape = picture.shape
             self._tracker.offer(self._device.finder.find(picture, stream_passes(picture.shape)), opacity=1.0)
         elapsed = self._tick(timestamp)
         tracks, known = self._tracker.tracks, [track.box for track in self._tracker.seen]
-        work = Work([track.view for track in tracks], self._heads(tracks, settings, elapsed), settings)
+        work = FramePlan([track.view for track in tracks], self._heads(tracks, settings, elapsed), settings)
         found: list[Face] = []
         answer = self._device.run(
             picture, out, work, lambda: found.extend(self._look(picture, known, elapsed))
@@ -156,7 +156,7 @@ class Enhancer:
         self.last_faces = tuple(track.face for track in self._tracker.seen)
         return answer.corrections
 
-    def _heads(self, tracks: list[Track], settings: Settings, elapsed: float) -> list[Head]:
+    def _heads(self, tracks: list[Track], settings: StageSettings, elapsed: float) -> list[Head]:
         """The heads that get some of the effect. The others lose their memory."""
         shown = []
         for track in tracks:

@@ -7,7 +7,7 @@ from rtshadow.correction import Correction
 from rtshadow.face.finder import Finder
 from rtshadow.face.mesh import Face
 from rtshadow.pipeline.geometry import Array, Box, Picture
-from rtshadow.pipeline.stages import Settings
+from rtshadow.pipeline.stages import StageSettings
 
 
 class Head(NamedTuple):
@@ -18,30 +18,30 @@ class Head(NamedTuple):
     points: Array
     #: S×S: how much of the correction applies across the crop.
     weight: Array
-    #: From `Device.memory`, and how fast it follows this frame; see `ops.reference.steady`.
+    #: From `Backend.memory`, and how fast it follows this frame; see `ops.reference.steady`.
     memory: Any
     rate: float
     #: The share of the knobs that it gets.
     strength: float = 1.0
 
 
-class Work(NamedTuple):
+class FramePlan(NamedTuple):
     """All that is asked about a frame. It comes from earlier frames, so no part waits for another."""
 
     #: Where the mesh should look.
     views: list[Box]
     heads: list[Head]
-    settings: Settings
+    settings: StageSettings
 
 
-class Answer(NamedTuple):
+class FrameResult(NamedTuple):
     #: What the mesh saw in each view.
     faces: list[Face | None]
     #: For each head, unless the device has applied them.
     corrections: list[Correction]
 
 
-class Device(Protocol):
+class Backend(Protocol):
     #: "cpu" or "cuda".
     name: str
     finder: Finder
@@ -52,7 +52,7 @@ class Device(Protocol):
     def memory(self) -> Any:
         """A blank memory for one head."""
 
-    def run(self, picture: Picture, out: Any, work: Work, meanwhile: Callable[[], None]) -> Answer:
+    def run(self, picture: Picture, out: Any, work: FramePlan, meanwhile: Callable[[], None]) -> FrameResult:
         """Do the work, and write the corrected picture to `out` unless that is None.
 
         `meanwhile` is called once, while the picture is still unchanged.

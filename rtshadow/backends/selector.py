@@ -5,8 +5,8 @@ import threading
 from collections.abc import Callable
 from functools import cache
 
-from rtshadow.backends.base import Device
-from rtshadow.backends.cpu.backend import CpuDevice
+from rtshadow.backends.base import Backend
+from rtshadow.backends.cpu.backend import CpuBackend
 from rtshadow.backends.cuda import requirements
 from rtshadow.errors import DeviceError, Error, InputError, one_line
 from rtshadow.models import Model
@@ -14,7 +14,7 @@ from rtshadow.models import Model
 log = logging.getLogger(__name__)
 
 #: Makes a device of the caller's own, as the benchmarks do to run the networks through PyTorch.
-Maker = Callable[[Model], Device]
+Maker = Callable[[Model], Backend]
 
 
 @cache
@@ -32,29 +32,29 @@ def _require() -> None:
     requirements.require(*requirements.LIBRARIES)
 
 
-def start_gpu(model: Model, cancelled: Callable[[], bool] = lambda: False) -> tuple[Device, str]:
+def start_gpu(model: Model, cancelled: Callable[[], bool] = lambda: False) -> tuple[Backend, str]:
     """The GPU path, loaded and checked, and what it runs on. Every failure is a DeviceError."""
     try:
         _require()
-        card = requirements.find_card()
+        info = requirements.find_gpu()
         from rtshadow.backends.cuda.startup import start
 
-        return start(model, card, cancelled)
+        return start(model, info, cancelled)
     except Error as error:
         raise DeviceError(str(error)) from error
     except Exception as error:  # CuPy, NVRTC and TensorRT share no base class of errors
         raise DeviceError(f"{type(error).__name__}: {one_line(error)}") from error
 
 
-class Choice:
+class BackendSelector:
     """`device` is the one to use for the next frame. With `wait` False, "auto" changes it later."""
 
     def __init__(self, wanted: str | Maker, model: Model, wait: bool) -> None:
         if not callable(wanted) and wanted not in ("auto", "cpu", "cuda"):
             raise InputError(f"device must be 'auto', 'cpu' or 'cuda', not {wanted!r}")
         # First in every case, so that a broken model is reported as such and not as a GPU's failure.
-        self._cpu = CpuDevice(model)
-        self.device: Device = wanted(model) if callable(wanted) else self._cpu
+        self._cpu = CpuBackend(model)
+        self.device: Backend = wanted(model) if callable(wanted) else self._cpu
         self._closed = threading.Event()
         if wanted == "cuda":
             try:

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from rtshadow.backends.base import Device, Head, Work
+from rtshadow.backends.base import Backend, FramePlan, Head
 from rtshadow.face.finder import stream_passes
 from rtshadow.knobs import Knobs
 from rtshadow.models import Model
 from rtshadow.pipeline.blending import weight
 from rtshadow.pipeline.geometry import Array, Box
-from rtshadow.pipeline.stages import Settings
+from rtshadow.pipeline.stages import StageSettings
 
 _EVERY_STAGE = Knobs(1, 0.5, 0.5, 1)
 
 
-def trial(device: Device, model: Model, knobs: Knobs = _EVERY_STAGE) -> Array:
+def trial(device: Backend, model: Model, knobs: Knobs = _EVERY_STAGE) -> Array:
     """A skin-coloured ball, half in shade, as the device corrects it: 96×96×3 uint8."""
     y, x = np.mgrid[-1:1:96j, -1:1:96j]
     light = np.clip(1.2 - x * x - y * y, 0.2, 1) * np.where(x + y / 3 > 0, 0.5, 1)
@@ -23,5 +23,5 @@ def trial(device: Device, model: Model, knobs: Knobs = _EVERY_STAGE) -> Array:
     for look in stream_passes(frame.shape):
         device.finder.detect(frame, look)
     heads = [head] if knobs.foreign or knobs.facial else []
-    device.run(frame, frame, Work([box], heads, Settings.of(knobs, model)), lambda: None)
+    device.run(frame, frame, FramePlan([box], heads, StageSettings.of(knobs, model)), lambda: None)
     return frame

@@ -1,4 +1,4 @@
-"""Follow the faces of a video, and start afresh at each cut."""
+"""Follow the faces of a video, and reset the tracking at each cut."""
 
 from typing import Any
 
@@ -31,7 +31,7 @@ class CutDetector:
         return change > max(_LEAST_CHANGE, _JUMP * usual)
 
 
-class Follower:
+class VideoAnalyser:
     """Gives the corrections for the frames of one video, in order."""
 
     def __init__(self, enhancer: Enhancer) -> None:

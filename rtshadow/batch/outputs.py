@@ -1,4 +1,4 @@
-"""Outputs that appear whole or not at all, and never in the place of an input or of each other."""
+"""Writes a batch's outputs atomically, and never over an input or another output."""
 
 import os
 import threading
@@ -20,7 +20,7 @@ def _identity(path: Path) -> tuple[int, int] | None:
 
 
 class Outputs:
-    """Serves all threads of one batch."""
+    """Checks and writes the output files. All threads of a batch share one."""
 
     def __init__(self, inputs: Iterable[Path], overwrite: bool) -> None:
         self._overwrite = overwrite
@@ -42,7 +42,7 @@ class Outputs:
         with ExitStack() as stack:
             try:
                 target.parent.mkdir(parents=True, exist_ok=True)
-                # No more open to others than its source.
+                # Others get no more access to it than to its source.
                 mode = source.stat().st_mode & 0o666 | 0o600
                 draft = stack.enter_context(atomic_write(target, mode, self._claiming(target)))
             except OSError as error:

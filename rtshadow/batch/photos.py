@@ -1,6 +1,6 @@
 """One photo through the enhancer."""
 
-from rtshadow.batch.cuts import Follower
+from rtshadow.batch.cuts import VideoAnalyser
 from rtshadow.batch.plan import MUXERS
 from rtshadow.batch.task import Result, Task
 from rtshadow.errors import InputError
@@ -34,12 +34,12 @@ def enhance_photo(task: Task, kind: PhotoFormat) -> Result:
 
 def _enhance_pages(task: Task, photo: Photo) -> None:
     enhancer = task.enhancer()
-    follower, seconds = Follower(enhancer), 0.0
+    analyser, seconds = VideoAnalyser(enhancer), 0.0
     for number, page in enumerate(photo.pages):
         task.progress(number / len(photo.pages))
         picture = PagePicture(page)
         corrections = (
-            follower.analyse(picture, seconds) if photo.animated else enhancer.analyse_still(picture)
+            analyser.analyse(picture, seconds) if photo.animated else enhancer.analyse_still(picture)
         )
         for correction in corrections:
             picture.edit(correction.rect, correction.apply)

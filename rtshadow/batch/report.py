@@ -36,7 +36,7 @@ def progress_bar(jobs: list[Job]) -> Iterator[Callable[[Job, float], None]]:
 
 
 def summary(plan: Plan, results: list[Result], idle: bool = False) -> list[str]:
-    """A line for each file that needs a word, then the totals. `idle` says that all knobs are at 0."""
+    """A line for each file with a notice or a failure, then the totals. `idle`: all knobs are at 0."""
     results = sorted(results, key=lambda result: result.source)
     done = [result for result in results if not result.failure]
     same = [result for result in done if not result.changed]

@@ -60,7 +60,7 @@ class Batch:
                 pool.shutdown(cancel_futures=True)
 
     def _photo(self, job: Job) -> Job | None:
-        """Enhance a photo. Anything else is handed back."""
+        """Enhance the job's file if it is a photo. If it is not, return the job."""
         return None if self._attempt(job, self._if_photo) else job
 
     def _if_photo(self, task: Task) -> Result | None:
@@ -77,13 +77,13 @@ class Batch:
         return enhance_video(task)
 
     def _attempt(self, job: Job, work: Callable[[Task], Result | None]) -> bool:
-        """Whether `work` settled the job, well or badly."""
+        """Run `work` and record its result or its failure. False if `work` declined the job."""
         progress = partial(self._report, job)
         try:
             result = work(Task(job, self._outputs, self._enhancer, progress, self._quality, self._compare))
         except (ModelError, DeviceError, CancelledError):
             raise
-        except Exception as error:  # Whatever one file sets off in a codec, the others still get their turn.
+        except Exception as error:  # A codec can raise anything, and one bad file must not end the batch.
             logging.getLogger(__name__).debug("%s failed", job.source, exc_info=True)
             result = Result(job.source, failure=describe(error))
         if result:

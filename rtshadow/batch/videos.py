@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import av
 
-from rtshadow.batch.cuts import Follower
+from rtshadow.batch.cuts import VideoAnalyser
 from rtshadow.batch.plan import MUXERS
 from rtshadow.batch.task import Result, Task
 from rtshadow.errors import InputError
@@ -23,7 +23,7 @@ def enhance_video(task: Task) -> Result:
         # Most videos show a face at once. The others are cheaper to search than to encode in vain.
         if muxer == video.muxer and not task.compare and not _shows_face(task, video):
             return task.copy()
-    follower, changed = Follower(task.enhancer()), False
+    analyser, changed = VideoAnalyser(task.enhancer()), False
     with (
         VideoFile(task.job.source) as video,
         task.writing() as draft,
@@ -32,7 +32,7 @@ def enhance_video(task: Task) -> Result:
         for frame in _reporting(task, video, video.frames(writer.tracks.write)):
             original = copied(frame) if task.compare else None
             picture = FramePicture(frame, video.orientation)
-            for correction in follower.analyse(picture, time_of(frame)):
+            for correction in analyser.analyse(picture, time_of(frame)):
                 picture.edit(correction.rect, correction.apply)
                 changed = True
             writer.write(side_by_side(original, frame, video.orientation) if original else frame)
@@ -40,9 +40,9 @@ def enhance_video(task: Task) -> Result:
 
 
 def _shows_face(task: Task, video: VideoFile) -> bool:
-    follower = Follower(task.enhancer())
+    analyser = VideoAnalyser(task.enhancer())
     frames = _reporting(task, video, video.frames())
-    return any(follower.analyse(FramePicture(frame, video.orientation), time_of(frame)) for frame in frames)
+    return any(analyser.analyse(FramePicture(frame, video.orientation), time_of(frame)) for frame in frames)
 
 
 def _reporting(task: Task, video: VideoFile, frames: Iterator[av.VideoFrame]) -> Iterator[av.VideoFrame]:

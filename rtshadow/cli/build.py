@@ -26,7 +26,7 @@ def build(
         typer.Option(
             metavar="smNN",
             help="A compute capability, such as sm89. This needs no GPU.",
-            show_default="this machine's card",
+            show_default="this machine's GPU",
         ),
     ] = None,
     output: Annotated[

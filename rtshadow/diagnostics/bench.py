@@ -21,7 +21,7 @@ from rtshadow.face.mesh import Face
 from rtshadow.media.video.reader import VideoFile
 from rtshadow.models import Model, open_model
 from rtshadow.pipeline.geometry import Array
-from rtshadow.pipeline.stages import Settings, Stages
+from rtshadow.pipeline.stages import Stages, StageSettings
 
 _WARM_UP = 10
 _FRAME = "whole frame"
@@ -75,7 +75,7 @@ class _EachStage:
             np.asarray,
         )
 
-    def __call__(self, frame: Array, index: int, face: Face, settings: Settings) -> None:
+    def __call__(self, frame: Array, index: int, face: Face, settings: StageSettings) -> None:
         timed, looks, box = self._clock.timed, stream_passes(frame.shape), face.head(self._model.margin)
         timed("detector (3 a second)", self._finder.detect)(frame, looks[index % len(looks)])
         timed("landmarks", self._finder.landmarks)(frame, face.view)
@@ -108,7 +108,7 @@ def measure(width: int, height: int, frames: int, **settings: Any) -> Report:
         each_stage = _EachStage(model, clock)
         for index, (seen, frame) in enumerate(zip(faces, _demo(width, height), strict=False)):
             for face in seen:
-                each_stage(frame, index, face, Settings.of(enhancer.knobs, model))
+                each_stage(frame, index, face, StageSettings.of(enhancer.knobs, model))
     figures = {name: _figures(seconds[-frames:]) for name, seconds in clock.seconds.items()}
     return Report(enhancer.device, width, height, frames, round(1000 / figures[_FRAME]["mean"], 1), figures)
 

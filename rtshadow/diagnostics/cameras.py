@@ -7,8 +7,8 @@ from contextlib import closing
 from rtshadow.diagnostics.check import Check
 from rtshadow.errors import DeviceError, Error
 from rtshadow.live.settings import load_settings, settings_file
-from rtshadow.media.camera.discovery import USUAL, find_camera, list_cameras, open_camera
-from rtshadow.media.camera.types import FIRST_PICTURE
+from rtshadow.media.camera.discovery import DEFAULT_MODE, find_camera, list_cameras, open_camera
+from rtshadow.media.camera.types import FIRST_FRAME_TIMEOUT
 from rtshadow.media.camera.virtual import open_virtual
 
 
@@ -26,8 +26,8 @@ def _camera(wanted: str | None) -> Check:
     try:
         cameras = list_cameras()
         info = find_camera(wanted, cameras)
-        with closing(open_camera(info, USUAL)) as camera:
-            deadline = time.perf_counter() + FIRST_PICTURE
+        with closing(open_camera(info, DEFAULT_MODE)) as camera:
+            deadline = time.perf_counter() + FIRST_FRAME_TIMEOUT
             while camera.read(0.1) is None:
                 if time.perf_counter() > deadline:
                     raise DeviceError(f"camera {info.name!r} sends no pictures; plug it in again")
@@ -41,7 +41,7 @@ def _camera(wanted: str | None) -> Check:
 
 def _obs() -> Check:
     try:
-        with closing(open_virtual(None, USUAL)) as camera:
+        with closing(open_virtual(None, DEFAULT_MODE)) as camera:
             return Check("virtual camera", True, camera.name)
     except DeviceError as error:
         return Check.failed("virtual camera", error)

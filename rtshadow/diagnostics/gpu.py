@@ -6,7 +6,7 @@ from rtshadow.backends.cuda import requirements
 from rtshadow.diagnostics.check import Check
 from rtshadow.errors import DeviceError, one_line
 
-_PYCUDA = "for more about the card, run `pip install '.[pycuda]'` in rtshadow's source folder"
+_PYCUDA = "for more about the GPU, run `pip install '.[pycuda]'` in rtshadow's source folder"
 _ATTRIBUTES = ["MULTIPROCESSOR_COUNT", "L2_CACHE_SIZE", "GLOBAL_MEMORY_BUS_WIDTH", "COMPUTE_MODE"]
 
 
@@ -21,15 +21,15 @@ def checks() -> tuple[str, list[Check]]:
         return Check(name, True, ", ".join(f"{p} {metadata.version(p)}" for p in found) or "installed")
 
     device, chosen = _auto()
-    return device, [*(library(*item) for item in requirements.LIBRARIES.items()), *_card(), chosen]
+    return device, [*(library(*item) for item in requirements.LIBRARIES.items()), *_gpu(), chosen]
 
 
-def _card() -> list[Check]:
+def _gpu() -> list[Check]:
     try:
-        card = requirements.find_card()
+        info = requirements.find_gpu()
     except DeviceError as error:
         return [Check.failed("GPU", error)]
-    detail = f"{card.name}, compute capability {card.capability / 10}, driver for CUDA {card.cuda}"
+    detail = f"{info.name}, compute capability {info.capability / 10}, driver for CUDA {info.cuda}"
     return [Check("GPU", True, detail), _attributes()]
 
 

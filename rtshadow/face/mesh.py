@@ -1,4 +1,4 @@
-"""MediaPipe's 468-point face mesh: what it is shown, and how to read its answer."""
+"""MediaPipe's 468-point face mesh: the crop that it takes, and how to decode its outputs."""
 
 import math
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ class Face:
 
     @property
     def view(self) -> Box:
-        """Where the mesh should look for this face."""
+        """The turned square that the mesh takes as its input for this face."""
         (x0, y0, _), (x1, y1, _) = self.landmarks[_OUTER_EYE_CORNERS].tolist()
         return Box(self.box.x, self.box.y, self.box.size * MARGIN, math.atan2(y1 - y0, x1 - x0))
 
@@ -46,9 +46,9 @@ class Face:
         return self.box._replace(size=self.box.size * margin)
 
 
-def read(landmarks: Array, score: Array, view: Box, least_logit: float = 0.0) -> Face | None:
-    """The face that the mesh's two outputs describe, if it saw one in `view`."""
-    if not score.item() > least_logit:
+def read(landmarks: Array, score: Array, view: Box, min_logit: float = 0.0) -> Face | None:
+    """Decode the mesh's two outputs for the crop `view`. None if its score is not above `min_logit`."""
+    if not score.item() > min_logit:
         return None
     matrix = view.matrix(SIDE)
     raw = landmarks.reshape(468, 3).T

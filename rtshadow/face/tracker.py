@@ -12,13 +12,13 @@ from rtshadow.face.mesh import Face
 from rtshadow.pipeline.geometry import Array, Box
 
 _FADE_IN, _FADE_OUT = 0.25, 0.4
-#: A lost face keeps its place this long, so that a hand in front of it hands the effect to nobody else.
+#: A lost face keeps its track this long, so that nobody else gets the effect while a hand hides it.
 _RESERVED = 3.0
 #: A face takes the place of one that has never moved if it is this much larger, and has stayed this long.
 _LARGER, _SETTLED = 1.4, 2.5
-#: A face that has shifted by this share of its size is no picture on the wall.
-_ALIVE = 0.1
-#: One round of the detector's looks takes less than this, so a face that is unseen for longer was away.
+#: A face that has moved by this share of its size is a person, not a picture on the wall.
+_MIN_MOVEMENT = 0.1
+#: One cycle of the detector's passes takes less than this, so a face that is unseen for longer had left.
 _AWAY = 2.0
 #: How long a face's place is remembered after it was last seen.
 _REMEMBERED = 8.0
@@ -48,7 +48,7 @@ class Track:
         #: What the enhancer keeps to steady this face's maps.
         self.memory: Any = None
         #: Whether it has ever moved.
-        self.alive = False
+        self.has_moved = False
         self._first = face.box
         self._velocity = (0.0, 0.0)
         self._frames_seen = 0
@@ -64,7 +64,7 @@ class Track:
             self._velocity = ((self._velocity[0] + step[0]) / 2, (self._velocity[1] + step[1]) / 2)
         self.opacity = min(self.opacity + elapsed / _FADE_IN, 1.0)
         self.face, self.missing = face, 0.0
-        self.alive |= not self._first.holds(face.box, _ALIVE)
+        self.has_moved |= not self._first.holds(face.box, _MIN_MOVEMENT)
         self.view = face.view.moved(*self._velocity)
         self._frames_seen += 1
         ahead = face.box.moved(*self._velocity)
@@ -93,30 +93,33 @@ def _share(off: float) -> float:
 
 
 @dataclass
-class _Bystander:
-    """A face that was seen and not taken on."""
+class _Candidate:
+    """A face that was detected but is not tracked."""
 
     box: Box
     since: float
     last: float
-    #: Whether a treated face had just been in its place. It is then the user, back from behind somebody.
-    seated: bool
-    alive: bool = False
-    #: The size of the treated face that it was last seen beside, which shows that it is not that face.
-    beside: float = 0.0
+    #: Whether a tracked face was recently in this place. It then counts as the same person.
+    was_tracked: bool
+    has_moved: bool = False
+    #: The size of the tracked face that was last in view with it, or 0. They are then two people.
+    neighbour_size: float = 0.0
 
     @property
     def is_picture(self) -> bool:
-        return not (self.seated or self.alive) and self.box.size * _LARGER < self.beside
+        """Whether it seems to be a picture on the wall: it never moved, and is far smaller than the user."""
+        return not (self.was_tracked or self.has_moved) and self.box.size * _LARGER < self.neighbour_size
 
 
 class Tracker:
-    def __init__(self, most: int | None) -> None:
+    """Keeps a track for up to `max_faces` faces, and decides who gets one when there are more."""
+
+    def __init__(self, max_faces: int | None) -> None:
         self.tracks: list[Track] = []
-        self._most = most or math.inf
-        self._bystanders: list[_Bystander] = []
-        #: When and where treated faces were seen.
-        self._seats: deque[tuple[float, Box]] = deque()
+        self._max_faces = max_faces or math.inf
+        self._candidates: list[_Candidate] = []
+        #: When and where tracked faces were seen, over the last `_REMEMBERED` seconds.
+        self._history: deque[tuple[float, Box]] = deque()
         self._now = 0.0
 
     @property
@@ -128,54 +131,54 @@ class Tracker:
         """Let time pass, after every track has had its `update`."""
         self._now += elapsed
         seen = self.seen
-        self._seats.extend((self._now, track.box) for track in seen)
-        while self._seats and self._now - self._seats[0][0] > _REMEMBERED:
-            self._seats.popleft()
+        self._history.extend((self._now, track.box) for track in seen)
+        while self._history and self._now - self._history[0][0] > _REMEMBERED:
+            self._history.popleft()
         for index, track in enumerate(seen):
             # When one face passes in front of another, both tracks end up on it.
             track.leaving |= any(
                 other.box.holds(track.box, 0.2) for other in seen[:index] if not other.leaving
             )
         self.tracks = [t for t in self.tracks if t.missing < _RESERVED and (t.opacity or not t.leaving)]
-        self._bystanders = [b for b in self._bystanders if self._now - b.last < _REMEMBERED]
+        self._candidates = [b for b in self._candidates if self._now - b.last < _REMEMBERED]
 
     def offer(self, faces: list[Face], opacity: float) -> None:
-        """Take on, of the untracked `faces` (largest first), those that should be treated."""
+        """Start or resume a track for those of the newly detected `faces` (largest first) that get one."""
         for face in faces:
             if any(same_place(track.box, face.box) for track in self.seen):
                 continue  # the mesh found it again in the same frame as the detector
             staying = [track for track in self.tracks if not track.leaving]
-            other = self._bystander(face)
+            other = self._candidate(face)
             if other.is_picture:
                 continue
-            lost = (t for t in staying if t.missing and (other.seated or _could_be(t.box, face.box)))
-            returned = next(lost, None) if other.seated or not other.beside else None
+            lost = (t for t in staying if t.missing and (other.was_tracked or _could_be(t.box, face.box)))
+            returned = next(lost, None) if other.was_tracked or not other.neighbour_size else None
             if returned:
                 returned.resume(face)
-            elif len(staying) < self._most:
+            elif len(staying) < self._max_faces:
                 self.tracks.append(Track(face, opacity))
             elif not self._replaces(other, face, min(staying, key=lambda track: track.box.size)):
                 continue
-            self._bystanders.remove(other)
+            self._candidates.remove(other)
 
-    def _bystander(self, face: Face) -> _Bystander:
-        """What is known of an untracked face, with this sighting."""
-        other = next((b for b in self._bystanders if _unmoved(b.box, face.box)), None)
+    def _candidate(self, face: Face) -> _Candidate:
+        """The record of an untracked face, created or updated with this detection."""
+        other = next((b for b in self._candidates if _unmoved(b.box, face.box)), None)
         if other is None:
-            seated = any(_unmoved(box, face.box) for _, box in self._seats)
-            self._bystanders.append(other := _Bystander(face.box, self._now, self._now, seated))
+            was_tracked = any(_unmoved(box, face.box) for _, box in self._history)
+            self._candidates.append(other := _Candidate(face.box, self._now, self._now, was_tracked))
         if self._now - other.last > _AWAY:
             other.since = self._now
         other.last = self._now
-        other.alive |= not other.box.holds(face.box, _ALIVE)
+        other.has_moved |= not other.box.holds(face.box, _MIN_MOVEMENT)
         return other
 
-    def _replaces(self, other: _Bystander, face: Face, smallest: Track) -> bool:
-        """Give a waiting face the place of the smallest track, if that looks like a picture beside it."""
+    def _replaces(self, other: _Candidate, face: Face, smallest: Track) -> bool:
+        """Let a waiting face replace the smallest track, if that track seems to be a picture on the wall."""
         if not smallest.missing:
-            other.beside = smallest.box.size
+            other.neighbour_size = smallest.box.size
         if (
-            smallest.alive
+            smallest.has_moved
             or face.box.size < _LARGER * smallest.box.size
             or self._now - other.since < _SETTLED
         ):
@@ -185,13 +188,13 @@ class Tracker:
         return True
 
 
-def _alike(one: Box, other: Box, ratio: float) -> bool:
+def _similar_size(one: Box, other: Box, ratio: float) -> bool:
     return max(one.size, other.size) < ratio * min(one.size, other.size)
 
 
 def _unmoved(before: Box, now: Box) -> bool:
-    return same_place(before, now) and _alike(before, now, 1.25)
+    return same_place(before, now) and _similar_size(before, now, 1.25)
 
 
 def _could_be(lost: Box, found: Box) -> bool:
-    return lost.holds(found, 1.5) and _alike(lost, found, 1.5)
+    return lost.holds(found, 1.5) and _similar_size(lost, found, 1.5)

@@ -1,4 +1,4 @@
-"""The thread that holds the camera: opens it when wanted, releases it when not, and brings it back."""
+"""The capture thread: opens the camera while it is wanted, closes it when not, and reconnects it."""
 
 import logging
 import threading
@@ -6,27 +6,27 @@ import time
 from contextlib import closing
 
 from rtshadow.errors import DeviceError
-from rtshadow.live.dropping_queue import Newest
+from rtshadow.live.dropping_queue import DroppingQueue
 from rtshadow.live.notice import Notice
 from rtshadow.live.sources import Source
-from rtshadow.media.camera.types import FIRST_PICTURE, Camera, Mode, Shot
+from rtshadow.media.camera.types import FIRST_FRAME_TIMEOUT, Camera, CapturedFrame, Mode
 
 log = logging.getLogger(__name__)
 
-#: Seconds between looks at whether to go on, and between tries at a camera that is gone.
-_LOOK, _RETRY = 0.1, 0.25
+#: Seconds between checks for a stop, and between attempts to open a camera that is gone.
+_POLL, _RETRY = 0.1, 0.25
 #: Seconds without a picture after which a camera counts as stalled, unless its rate is very low.
-_PATIENCE = 0.5
+_STALL_TIMEOUT = 0.5
 
 
 class Capture:
-    """`source` and `wanted` may be set from any thread."""
+    """Reads frames from `source` into `queue` while `wanted` is true. Both can be set from any thread."""
 
     def __init__(self, source: Source, mode: Mode) -> None:
         self.source = source
         self.wanted = False
         self.mode = mode
-        self.shots: Newest[Shot] = Newest()
+        self.queue: DroppingQueue[CapturedFrame] = DroppingQueue()
         self.notice = Notice()
         self.frames = 0
         #: Whether the camera is open now.
@@ -44,25 +44,25 @@ class Capture:
         self._stopping = True
         # A driver that hangs must not keep the recording from being finished.
         self._thread.join(2)
-        self.shots.close()
+        self.queue.close()
 
     @property
-    def _patience(self) -> float:
-        return max(_PATIENCE, 3 / self.mode.fps)
+    def _stall_timeout(self) -> float:
+        return max(_STALL_TIMEOUT, 3 / self.mode.fps)
 
     @property
     def flowing(self) -> bool:
-        """Whether pictures are coming. Read from outside, so it holds even if the driver hangs."""
+        """Whether frames are arriving. It goes by the clock, so it is right even if the driver hangs."""
         if not self.source.is_camera:
             return self.wanted
-        return self.open and time.perf_counter() - self._last < self._patience
+        return self.open and time.perf_counter() - self._last < self._stall_timeout
 
     def _run(self) -> None:
         while not self._stopping:
             source = self.source
             if not self.wanted:
                 self.notice.clear()
-                time.sleep(_LOOK)
+                time.sleep(_POLL)
                 continue
             try:
                 with closing(source.open()) as camera:
@@ -81,17 +81,17 @@ class Capture:
         if camera.mode != self.mode:
             self.mode = camera.mode
             log.info("%s: %s", source.label, camera.mode)
-        deadline = time.perf_counter() + FIRST_PICTURE
+        deadline = time.perf_counter() + FIRST_FRAME_TIMEOUT
         while self.wanted and self.source is source and not self._stopping:
-            shot = camera.read(_LOOK)
+            frame = camera.read(_POLL)
             now = time.perf_counter()
-            if shot is not None:
-                self.frames += 1 + shot.skipped
+            if frame is not None:
+                self.frames += 1 + frame.skipped
                 self._last = now
                 # Some cameras come back by themselves, and others only when they are opened again.
-                deadline = now + 2 * self._patience
-                self.shots.put(shot)
+                deadline = now + 2 * self._stall_timeout
+                self.queue.put(frame)
                 self.notice.clear(f"{source.label} is back")
-                del shot
+                del frame
             elif source.is_camera and now > deadline:
                 raise DeviceError(f"camera {source.label!r} sends no pictures")

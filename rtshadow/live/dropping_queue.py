@@ -1,4 +1,4 @@
-"""The hand-over between two threads that run at different speeds."""
+"""A queue between two threads that run at different speeds."""
 
 import threading
 from collections import deque
@@ -8,8 +8,8 @@ from typing import Generic, TypeVar
 T = TypeVar("T")
 
 
-class Newest(Generic[T]):
-    """Keeps the last `depth` items, so that the giver never waits and the taker never lags."""
+class DroppingQueue(Generic[T]):
+    """Keeps only the last `depth` items, so the producer never waits and the consumer never lags."""
 
     def __init__(self, depth: int = 1) -> None:
         self._items: deque[T] = deque(maxlen=depth)
@@ -22,7 +22,7 @@ class Newest(Generic[T]):
             self._changed.notify()
 
     def close(self) -> None:
-        """The taker still gets what is waiting."""
+        """End the iteration, once the consumer has taken the items that are left."""
         with self._changed:
             self._closed = True
             self._changed.notify()
@@ -34,5 +34,5 @@ class Newest(Generic[T]):
                 if not self._items:
                     return
                 taken = [self._items.popleft()]
-            # No name of ours keeps the item alive while the next one is awaited; a frame is megabytes.
+            # Keep no reference to the item while waiting for the next one: a frame is megabytes.
             yield taken.pop()

@@ -1,4 +1,4 @@
-"""The enhancer with an off switch, and a way round it when it fails."""
+"""Wraps the enhancer: it can be switched off, and frames pass through unchanged when it fails."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from rtshadow.live.notice import Notice
 if TYPE_CHECKING:
     from rtshadow.enhancer import Enhancer
 
-#: Seconds that a failed enhancer is left alone, so that the picture does not flicker between two looks.
-REST = 2.0
+#: Seconds before a failed enhancer is tried again, so that the effect does not flicker on and off.
+RETRY_AFTER = 2.0
 #: After a longer break, in seconds, the faces are no longer where they were.
 _BREAK = 1.0
 
@@ -22,7 +22,7 @@ class Effect:
         self.enhancer = enhancer
         self.enabled = True
         self.notice = Notice()
-        #: Whether the last frame held a face; None if the enhancer did not look.
+        #: Whether the last frame held a face; None if the enhancer did not run.
         self.face: bool | None = None
         #: The same for the whole run.
         self.any_face: bool | None = None
@@ -43,7 +43,7 @@ class Effect:
             self.notice.show(
                 f"the effect failed, so the plain picture goes out ({type(error).__name__}: {error})"
             )
-            self._retry, self.face = seconds + REST, None
+            self._retry, self.face = seconds + RETRY_AFTER, None
             return rgb
         self.notice.clear("the effect works again")
         self.face = bool(self.enhancer.last_faces)

@@ -32,7 +32,7 @@ class Meter:
         self._recent.append((now, latency))
         self.frames += 1
 
-    def lately(self) -> tuple[float, float] | None:
+    def recent(self) -> tuple[float, float] | None:
         """Frames a second and the median latency in milliseconds over the last moments, if frames came."""
         since = time.perf_counter() - _BREAK
         recent = np.array([entry for entry in self._recent.copy() if entry[0] > since])

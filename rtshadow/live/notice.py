@@ -1,4 +1,4 @@
-"""A fault that lasts, told once in the terminal and for as long as it lasts in the panel."""
+"""A message about an ongoing fault. It is logged once, and the panel shows it until it is cleared."""
 
 import logging
 
@@ -17,8 +17,8 @@ class Notice:
             log.warning("%s", text)
         self.text = text
 
-    def clear(self, relief: str = "") -> None:
-        """Says `relief` if there was a fault."""
-        if self.text and relief:
-            log.info("%s", relief)
+    def clear(self, recovered: str = "") -> None:
+        """Remove the message. If there was one, log `recovered`."""
+        if self.text and recovered:
+            log.info("%s", recovered)
         self.text = ""

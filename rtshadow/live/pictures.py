@@ -1,4 +1,4 @@
-"""Brings pictures to a size, and draws the cards. All are H×W×3 uint8 RGB."""
+"""Resizes pictures, and draws the placeholders. All are H×W×3 uint8 RGB."""
 
 from functools import lru_cache
 
@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-CARD_COLOUR = (32, 34, 38)
+PLACEHOLDER_COLOUR = (32, 34, 38)
 
 
 def _resize(rgb: np.ndarray, width: int, height: int) -> np.ndarray:
@@ -46,9 +46,9 @@ def letterbox(rgb: np.ndarray, width: int, height: int) -> np.ndarray:
 
 
 @lru_cache(maxsize=1)
-def card(text: str, width: int, height: int) -> np.ndarray:
-    """What stands in for the camera. Others see it, so it names no device and no cause."""
-    image = Image.new("RGB", (width, height), CARD_COLOUR)
+def placeholder(text: str, width: int, height: int) -> np.ndarray:
+    """A plain picture with `text`, sent in place of the camera's. Others see it, so name no device in it."""
+    image = Image.new("RGB", (width, height), PLACEHOLDER_COLOUR)
     font = ImageFont.load_default(max(6, min(width, height) / 18))
     ImageDraw.Draw(image).text((width / 2, height / 2), text, (170, 174, 182), font, anchor="mm")
     return np.asarray(image)

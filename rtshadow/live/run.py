@@ -30,7 +30,7 @@ from rtshadow.live.settings import (
 from rtshadow.live.sinks import RecordingSink, ThreadedSink, VirtualSink
 from rtshadow.live.sources import CameraSource, Source, open_source
 from rtshadow.live.stream import Stream
-from rtshadow.media.camera.discovery import USUAL
+from rtshadow.media.camera.discovery import DEFAULT_MODE
 from rtshadow.media.camera.types import Mode
 from rtshadow.media.camera.virtual import open_virtual
 from rtshadow.media.recording import Recording
@@ -38,7 +38,7 @@ from rtshadow.media.recording import Recording
 log = logging.getLogger(__name__)
 
 #: Fixed, so that the picture-only address survives a restart.
-USUAL_PORT = 8673
+DEFAULT_PORT = 8673
 
 
 @dataclass(frozen=True)
@@ -67,17 +67,17 @@ class Request:
 
 
 def run_live(request: Request) -> bool:
-    """Whether every sink lasted to the end; one that did not has said why. Raises Error."""
+    """Run until stopped. Returns False if a sink failed, which has then logged why. Raises Error."""
     # OpenCV's pool costs more in waking and spinning than it saves on one frame.
     cv2.setNumThreads(1)
     stored = load_settings()
     camera = stored.pop("camera", None)
     _check_stats_file(request)
-    wanted = Mode(*(request.size or USUAL[:2]), request.fps or USUAL.fps)
+    wanted = Mode(*(request.size or DEFAULT_MODE[:2]), request.fps or DEFAULT_MODE.fps)
 
     with _stop_signals() as stopped, ExitStack() as last, ExitStack() as stack:
         if request.source is None:
-            source: Source = _usual_camera(camera, wanted)
+            source: Source = _default_camera(camera, wanted)
         else:
             source = open_source(request.source, wanted, stack, loop=request.loop, fps=request.fps)
         # Opened once before anything else, to fail early and to learn the size.
@@ -116,8 +116,8 @@ def run_live(request: Request) -> bool:
     return lasted
 
 
-def _usual_camera(stored: str | None, wanted: Mode) -> CameraSource:
-    """Never another in place of the stored one: it may look at something that is not meant to be seen."""
+def _default_camera(stored: str | None, wanted: Mode) -> CameraSource:
+    """The stored camera, or the first if none is stored. Never a substitute, which could show too much."""
     try:
         return CameraSource(stored, wanted)
     except DeviceError as error:
@@ -179,12 +179,12 @@ def _open_preview(controls: Controls, port: int | None, stack: ExitStack) -> Pre
         log.warning("the picture-only address is for this run only: %s: %s", config_folder(), error.strerror)
         token = new_token()
     try:
-        preview = Preview(controls, token, USUAL_PORT if port is None else port)
+        preview = Preview(controls, token, DEFAULT_PORT if port is None else port)
     except OSError as error:
         if port is not None:
             raise Error(f"port {port} is taken or not permitted; choose another with --port") from error
         log.warning(
-            "port %d is taken (%s), so the addresses are for this run only", USUAL_PORT, error.strerror
+            "port %d is taken (%s), so the addresses are for this run only", DEFAULT_PORT, error.strerror
         )
         preview = Preview(controls, token, 0)
     else:
@@ -201,7 +201,7 @@ def _open_preview(controls: Controls, port: int | None, stack: ExitStack) -> Pre
 
 
 def _check_stats_file(request: Request) -> None:
-    """Before the run, which may last all day."""
+    """Refuse a `--stats` path that cannot be used now, and not after a run that may last all day."""
     if (path := request.stats) is None:
         return
     if path.is_dir() or not path.parent.is_dir():

@@ -28,7 +28,7 @@ def settings_file() -> Path:
 
 
 def write_private(path: Path, text: str) -> None:
-    """Replaces `path` at one stroke with a file that only its owner can read. Raises OSError."""
+    """Atomically replaces `path` with a file that only its owner can read. Raises OSError."""
     path = path.resolve()
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with atomic_write(path, 0o600) as draft:

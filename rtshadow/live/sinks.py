@@ -6,10 +6,10 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from rtshadow.live.dropping_queue import Newest
+from rtshadow.live.dropping_queue import DroppingQueue
 from rtshadow.live.meter import Meter
 from rtshadow.live.notice import Notice
-from rtshadow.live.pictures import card, letterbox
+from rtshadow.live.pictures import letterbox, placeholder
 from rtshadow.media.camera.virtual import VirtualCamera, to_i420
 from rtshadow.media.recording import Recording
 
@@ -17,28 +17,30 @@ WAITING = "Waiting for the camera"
 
 
 class Frame(NamedTuple):
-    """Two H×W×3 uint8 pictures that nobody may change. They are one array where nothing was done."""
+    """A frame before and after the effect, H×W×3 uint8 and read-only. With no effect, they are one array."""
 
     before: np.ndarray
     after: np.ndarray
     #: On the clock of `time.perf_counter`.
     captured: float
-    is_card: bool = False
+    is_placeholder: bool = False
 
 
-def card_frame(text: str, width: int, height: int) -> Frame:
-    picture = card(text, width, height)
-    return Frame(picture, picture, time.perf_counter(), is_card=True)
+def placeholder_frame(text: str, width: int, height: int) -> Frame:
+    picture = placeholder(text, width, height)
+    return Frame(picture, picture, time.perf_counter(), is_placeholder=True)
 
 
 class Sink(Protocol):
+    """A destination for frames: a virtual camera, a recording or the preview."""
+
     name: str
     meter: Meter
     #: Has text once the sink has failed for good.
     failure: Notice
 
     def offer(self, frame: Frame) -> None:
-        """Never waits."""
+        """Hand over a frame without blocking. The sink may drop it."""
 
     def watched(self) -> bool:
         """Whether pictures sent now would be seen or kept."""
@@ -51,7 +53,7 @@ class ThreadedSink:
         self.name = name
         self.meter = Meter()
         self.failure = Notice()
-        self._frames: Newest[Frame] = Newest(depth)
+        self._frames: DroppingQueue[Frame] = DroppingQueue(depth)
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
         self._thread.start()
 
@@ -79,7 +81,7 @@ class ThreadedSink:
             try:
                 for frame in self._frames:
                     self.write(frame)
-                    if not frame.is_card:
+                    if not frame.is_placeholder:
                         self.meter.count(frame.captured)
             finally:
                 self.finish()
@@ -92,7 +94,7 @@ class VirtualSink(ThreadedSink):
         self._camera = camera
         super().__init__(f"virtual camera {camera.name!r}")
         # Programs list a loopback device only from its first picture on.
-        self.offer(card_frame(WAITING, *camera.mode[:2]))
+        self.offer(placeholder_frame(WAITING, *camera.mode[:2]))
 
     def write(self, frame: Frame) -> None:
         self._camera.send(to_i420(letterbox(frame.after, *self._camera.mode[:2])))
@@ -103,7 +105,7 @@ class VirtualSink(ThreadedSink):
     def finish(self) -> None:
         try:
             # A call keeps showing the last picture that it got.
-            self.write(card_frame("Camera off", *self._camera.mode[:2]))
+            self.write(placeholder_frame("Camera off", *self._camera.mode[:2]))
         finally:
             self._camera.close()
 
@@ -111,12 +113,12 @@ class VirtualSink(ThreadedSink):
 class RecordingSink(ThreadedSink):
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
-        # A few frames of slack carry it over the encoder's start and a disk's hiccup.
+        # A queue of a few frames covers the encoder's start and a short stall of the disk.
         super().__init__(f"recording to {recording.path}", depth=4)
 
     def write(self, frame: Frame) -> None:
         # The file begins with the first picture, not with the wait for it.
-        if self.meter.frames or not frame.is_card:
+        if self.meter.frames or not frame.is_placeholder:
             self._recording.write(letterbox(frame.after, *self._recording.mode[:2]), frame.captured)
 
     def finish(self) -> None:

@@ -12,26 +12,26 @@ import av
 from rtshadow.errors import DeviceError, InputError
 from rtshadow.media.camera.decoder import to_rgb
 from rtshadow.media.camera.discovery import find_camera, list_cameras, open_camera
-from rtshadow.media.camera.types import Camera, CameraInfo, Mode, Shot, printable
+from rtshadow.media.camera.types import Camera, CameraInfo, CapturedFrame, Mode, printable
 from rtshadow.media.video.reader import VideoFile, time_of
 
 #: A longer step between a clip's timestamps, or a longer delay in playing it, is a jump, in seconds.
 _JUMP = 2.0
-#: Frames in a row that a late clip passes over.
+#: The most frames in a row that are skipped when playing falls behind.
 _MOST_SKIPPED = 4
 
 
 class Source(Protocol):
     label: str
-    #: A camera has a light to put out, and can stall. A clip plays whether or not anyone watches.
+    #: A camera is closed while nobody watches, and can stall. A clip plays whether or not anyone watches.
     is_camera: bool
 
     def open(self) -> Camera:
-        """Raises DeviceError if it may be worth another try. `read` raises EOFError at the end."""
+        """Start it. A DeviceError means that a retry may work. `read` raises EOFError at a clip's end."""
 
 
 class CameraSource:
-    """One camera, found again wherever it is plugged in. No other camera ever stands in for it."""
+    """One camera, found again wherever it is plugged in. It never switches to another camera."""
 
     is_camera = True
 
@@ -63,7 +63,7 @@ class CameraSource:
 
 
 class ClipSource:
-    """A video file at its own rate, or at most `fps`. It is its own camera, and resumes after a pause."""
+    """Plays a video file at its own rate, or at most `fps`. It is both the `Source` and its `Camera`."""
 
     is_camera = False
 
@@ -100,7 +100,7 @@ class ClipSource:
         self._due = float("-inf")
         return self
 
-    def read(self, timeout: float) -> Shot | None:
+    def read(self, timeout: float) -> CapturedFrame | None:
         self._next = self._next or next(self._frames, None)
         if self._next is None:
             raise EOFError
@@ -121,10 +121,10 @@ class ClipSource:
                 self._skipped += 1
                 return None
         skipped, self._skipped = self._skipped, 0
-        return Shot(to_rgb(self._video.picture(frame)), due, skipped)
+        return CapturedFrame(to_rgb(self._video.picture(frame)), due, skipped)
 
     def close(self) -> None:
-        """A file has no light."""
+        """Does nothing: the caller's ExitStack closes the file."""
 
 
 def open_source(name: str, wanted: Mode, stack: ExitStack, *, loop: bool, fps: float | None) -> Source:

@@ -1,4 +1,4 @@
-"""The loop of `live`: the newest picture through the effect to every sink, and a card when there is none."""
+"""The loop of `live`: sends the newest frame through the effect to every sink, or else a placeholder."""
 
 import threading
 import time
@@ -10,19 +10,21 @@ from rtshadow.live.effect import Effect
 from rtshadow.live.meter import Meter
 from rtshadow.live.notice import Notice
 from rtshadow.live.pictures import crop_to
-from rtshadow.live.sinks import WAITING, Frame, Sink, ThreadedSink, card_frame
+from rtshadow.live.sinks import WAITING, Frame, Sink, ThreadedSink, placeholder_frame
 
-#: Seconds between the loop's looks at the camera and the sinks, and so between cards.
+#: Seconds between checks of the camera and the sinks, and so between placeholders.
 _TICK = 0.1
 #: Seconds that the camera stays on after its last watcher: calls close and reopen it as they start.
 LINGER = 2.0
 #: Seconds on one picture after which the effect counts as hung.
-HUNG = 2.0
+HANG_TIMEOUT = 2.0
 
 
 class Stream:
-    """Pictures pass through two threads, capture and effect. The thread that calls `run` only watches over
-    them, so that a card goes out whichever of the two is stuck."""
+    """Frames pass through two threads, capture and effect.
+
+    The thread that calls `run` is a watchdog: it sends a placeholder if either of the two is stuck.
+    """
 
     def __init__(
         self,
@@ -57,7 +59,7 @@ class Stream:
                 time.sleep(_TICK)
         finally:
             self.capture.stop()
-            self._worker.join(HUNG)
+            self._worker.join(HANG_TIMEOUT)
         fault = self._fault or self.capture.end
         if fault and not isinstance(fault, EOFError):
             raise fault
@@ -72,29 +74,29 @@ class Stream:
         if any(sink.watched() for sink in self.sinks) or self._always_on or not self.capture.source.is_camera:
             self._watched = now
         self.capture.wanted = not self.paused and now - self._watched < LINGER
-        if now - (self._busy_since or now) > HUNG:
+        if now - (self._busy_since or now) > HANG_TIMEOUT:
             self._hang.show("the effect does not answer")
         else:
             self._hang.clear()
         if self.paused or self._hang.text or not self.capture.flowing:
-            self._publish(card_frame("Camera paused" if self.paused else WAITING, *self._shape))
+            self._publish(placeholder_frame("Camera paused" if self.paused else WAITING, *self._shape))
 
     def _work(self) -> None:
         try:
-            for shot in self.capture.shots:
+            for frame in self.capture.queue:
                 self._busy_since = time.perf_counter()
-                before = crop_to(shot.rgb, *self._size) if self._size else shot.rgb
+                before = crop_to(frame.rgb, *self._size) if self._size else frame.rgb
                 self._shape = (before.shape[1], before.shape[0])
-                self._publish(Frame(before, self.effect.apply(before, shot.captured), shot.captured))
+                self._publish(Frame(before, self.effect.apply(before, frame.captured), frame.captured))
                 self._busy_since = None
-                del shot, before
+                del frame, before
         except Exception as error:
             self._fault = error
 
     def _publish(self, frame: Frame) -> None:
         with self._publishing:
-            if not frame.is_card:
-                # A picture that was on its way must not follow the card.
+            if not frame.is_placeholder:
+                # A picture that was on its way must not follow the placeholder.
                 if self.paused:
                     return
                 self._meter.count(frame.captured)
@@ -103,7 +105,7 @@ class Stream:
 
     @property
     def meter(self) -> Meter:
-        """That of the first virtual camera or recording that works; without one, of the hand-over."""
+        """The meter of the first working virtual camera or recording, or else that of the effect's output."""
         writers = (s.meter for s in self.sinks if isinstance(s, ThreadedSink) and not s.failure.text)
         return next(writers, self._meter)
 
@@ -118,7 +120,7 @@ class Stream:
         return [notice.text for notice in notices if notice.text]
 
     def stats(self) -> dict[str, Any]:
-        """What `--stats` writes. Cards are not counted."""
+        """What `--stats` writes. Placeholders are not counted."""
         return {
             "version": 1,
             "frames_in": self.capture.frames,

@@ -1,4 +1,4 @@
-"""Records a stream so that the file plays however the recording ends."""
+"""Records a stream as a fragmented file, which plays even if the process is killed."""
 
 import os
 from contextlib import suppress

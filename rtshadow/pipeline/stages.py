@@ -17,7 +17,7 @@ from rtshadow.pipeline.runner import Loader
 Recall = Callable[[Any, Any, Callable[[], list[Any]]], list[Any]]
 
 
-class Settings(NamedTuple):
+class StageSettings(NamedTuple):
     """The knobs as the stages take them. Only the two flags decide what runs."""
 
     foreign: bool
@@ -28,11 +28,11 @@ class Settings(NamedTuple):
     values: Any
 
     @classmethod
-    def of(cls, knobs: Knobs, model: Model) -> "Settings":
+    def of(cls, knobs: Knobs, model: Model) -> "StageSettings":
         values = [min(getattr(knobs, name), model.facial.knobs.get(name, 0.0)) for name in FACIAL_KNOBS]
         return cls(knobs.foreign, knobs.facial, knobs.remove, np.array([values], np.float32))
 
-    def times(self, strength: float) -> "Settings":
+    def times(self, strength: float) -> "StageSettings":
         return self._replace(remove=strength * self.remove, values=strength * self.values)
 
 
@@ -51,7 +51,12 @@ class Stages:
         ]
 
     def __call__(
-        self, frame: Any, box: Any, points: Any, settings: Settings, recall: Recall = lambda _, __, run: run()
+        self,
+        frame: Any,
+        box: Any,
+        points: Any,
+        settings: StageSettings,
+        recall: Recall = lambda _, __, run: run(),
     ) -> tuple[Any, Any]:
         """A head's crop, and the change that both stages make to it. `points` are in the facial crop."""
         ops, foreign = self._ops, self._model.foreign

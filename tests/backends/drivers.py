@@ -1,4 +1,4 @@
-"""Processes that see a made-up NVIDIA driver. It answers who the card is and can do nothing else, so the
+"""Processes that see a made-up NVIDIA driver. It answers which GPU there is and can do nothing else, so the
 real CuPy and TensorRT then fail on it."""
 
 import os

@@ -9,7 +9,7 @@ from PIL import Image
 from rtshadow import Enhancer
 from rtshadow.backends import selector
 from rtshadow.errors import DeviceError
-from tests.backends.cuda.gpus import need_card
+from tests.backends.cuda.gpus import need_gpu
 from tests.backends.cuda.support import assert_agrees, on_host
 from tests.backends.drivers import driver, run
 
@@ -37,7 +37,7 @@ def cuda_extra():
         (None, (), "there is no NVIDIA driver"),
         ({}, ["cupy"], "CuPy is not installed; run `pip install '.[cuda]'`"),
         ({}, ["tensorrt", "tensorrt_rtx", "tensorrt_rtx_bindings"], "TensorRT is not installed"),
-        ({"status": 100}, (), "offers no card"),
+        ({"status": 100}, (), "offers no GPU"),
         ({"cuda": 12040}, (), "runs only CUDA 12.4"),
         ({"sm": 61}, (), "the Paper Card is too old"),
         ({}, (), "CUDARuntimeError"),
@@ -111,8 +111,8 @@ def test_closing_cancels_the_start_in_silence(slow_gpu, caplog):
 
 
 @pytest.mark.gpu
-def test_auto_takes_the_card_and_only_the_first_run_builds(tmp_path, monkeypatch, caplog):
-    need_card()
+def test_auto_takes_the_gpu_and_only_the_first_run_builds(tmp_path, monkeypatch, caplog):
+    need_gpu()
     monkeypatch.setenv("RTSHADOW_ENGINES", str(tmp_path))
     caplog.set_level("INFO", "rtshadow")
     for builds in (True, False):

@@ -6,7 +6,7 @@ from rtshadow.live import stream
 from rtshadow.live.panel import controls
 from rtshadow.live.panel.server import Preview
 from rtshadow.live.settings import view_token
-from rtshadow.media.camera.discovery import USUAL
+from rtshadow.media.camera.discovery import DEFAULT_MODE
 from rtshadow.media.camera.types import CameraInfo
 from tests.live.support import ScriptedCamera, make_stream, running
 
@@ -30,7 +30,7 @@ def served(monkeypatch):
     monkeypatch.setattr(controls, "CameraSource", lambda name, wanted: cameras[name])
     monkeypatch.setattr(stream, "LINGER", 0.1)
     started = make_stream(cameras["Desk camera"])
-    panel = controls.Controls(started, USUAL, {"our own output"})
+    panel = controls.Controls(started, DEFAULT_MODE, {"our own output"})
     preview = Preview(panel, view_token(), 0)
     started.sinks.append(preview)
     with running(started, panel.save):

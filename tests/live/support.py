@@ -19,7 +19,7 @@ from rtshadow.live.capture import Capture
 from rtshadow.live.effect import Effect
 from rtshadow.live.sinks import ThreadedSink
 from rtshadow.live.stream import Stream
-from rtshadow.media.camera.types import Mode, Shot
+from rtshadow.media.camera.types import CapturedFrame, Mode
 
 ROOT = Path(__file__).parents[2]
 #: What the scripted camera sees, and what the stand-in enhancer makes of it.
@@ -87,7 +87,9 @@ class ScriptedCamera:
             raise DeviceError(f"camera {self.label!r} is unplugged")
         if self.stalled:
             return None
-        return Shot(np.full((self.mode.height, self.mode.width, 3), SCENE, np.uint8), time.perf_counter())
+        return CapturedFrame(
+            np.full((self.mode.height, self.mode.width, 3), SCENE, np.uint8), time.perf_counter()
+        )
 
     def close(self):
         self.lit = False

@@ -31,7 +31,7 @@ def call(monkeypatch, tmp_path):
     monkeypatch.setattr(discovery, "_list_cameras", list)
     monkeypatch.setattr(logging, "basicConfig", lambda **_: None)
     # On a busy machine a slow frame must not count as hung, which would end this whole process.
-    monkeypatch.setattr(stream, "HUNG", 600)
+    monkeypatch.setattr(stream, "HANG_TIMEOUT", 600)
 
     def call(*args):
         monkeypatch.setattr(sys, "argv", ["rtshadow", "live", *map(str, args)])
@@ -127,7 +127,7 @@ def taken_port():
 def test_a_taken_port_is_an_error_only_if_it_was_asked_for(call, monkeypatch, caplog):
     with taken_port() as port:
         assert f"port {port} is taken" in call("--source", "demo", "--port", port)
-        monkeypatch.setattr(run, "USUAL_PORT", port)
+        monkeypatch.setattr(run, "DEFAULT_PORT", port)
         assert call("--source", "demo", "--seconds", 0.1) == 0
     assert "for this run only" in caplog.text
 

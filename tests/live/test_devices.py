@@ -15,7 +15,7 @@ import pytest
 
 from rtshadow.diagnostics.cameras import checks
 from rtshadow.errors import DeviceError
-from rtshadow.live.pictures import CARD_COLOUR
+from rtshadow.live.pictures import PLACEHOLDER_COLOUR
 from rtshadow.live.sinks import Frame, RecordingSink, VirtualSink
 from rtshadow.live.sources import CameraSource
 from rtshadow.media.camera.discovery import list_cameras
@@ -79,7 +79,7 @@ class Reader:
     def __init__(self, size=SMALL[:2], device=VIRTUAL):
         self.picture = None
         self.count = 0
-        #: The last picture that was no card.
+        #: The last picture that was no placeholder.
         self.scene = None
         output = ("-fps_mode", "passthrough", "-f", "rawvideo", "-pix_fmt", "rgb24", "-")
         command = [*FFMPEG, "-probesize", "32", "-f", "v4l2", "-i", device, *output]
@@ -98,7 +98,7 @@ class Reader:
         return has_bars(self.picture)
 
     def sees_card(self):
-        return self.picture is not None and near(self.picture[10], CARD_COLOUR)
+        return self.picture is not None and near(self.picture[10], PLACEHOLDER_COLOUR)
 
     def close(self):
         self.process.kill()
@@ -208,14 +208,14 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_lost_camera_gives_a_card_and_comes_back(fault, capsys):
+def test_a_lost_camera_gives_a_placeholder_and_comes_back(fault, capsys):
     start, end = FAULTS[fault]
     with call() as stream, closing(Reader()) as reader:
         eventually(reader.sees_bars)
         start()
         eventually(lambda: reader.sees_card() and stream.notices)
-        cards = reader.count
-        eventually(lambda: reader.count > cards + 10)
+        placeholders = reader.count
+        eventually(lambda: reader.count > placeholders + 10)
         assert reader.sees_card()
         end()
         back = time.monotonic()
@@ -342,7 +342,7 @@ def test_the_command_takes_a_face_from_camera_to_virtual_camera(tmp_path):
         panel_address(process)
         threading.Thread(target=sys.stderr.writelines, args=(process.stderr,)).start()
         with closing(Reader((320, 240))) as reader:
-            # Emulated, the networks take many seconds a frame, and cards go out in between.
+            # Emulated, the networks take many seconds a frame, and placeholders go out in between.
             eventually(lambda: reader.scene is not None, 400)
             change = np.abs(reader.scene.astype(int) - shadowed).mean(axis=2)
             assert change[:30, :30].mean() < 4

@@ -10,7 +10,7 @@ from rtshadow.errors import DeviceError, InputError
 from rtshadow.live import sources
 from rtshadow.live.sources import CameraSource, ClipSource, open_source
 from rtshadow.media.camera import discovery
-from rtshadow.media.camera.discovery import USUAL
+from rtshadow.media.camera.discovery import DEFAULT_MODE
 from rtshadow.media.camera.types import CameraInfo
 from tests.live.support import ROOT, played
 
@@ -44,8 +44,8 @@ def times(source, most=1000):
     found = []
     with suppress(EOFError):
         while len(found) < most:
-            if shot := source.read(0.1):
-                found.append(shot.captured)
+            if frame := source.read(0.1):
+                found.append(frame.captured)
     return np.array(found)
 
 
@@ -71,8 +71,8 @@ def test_a_late_clip_catches_up_and_counts_what_it_passes_over(tmp_path, clock, 
     source = ClipSource(clip(tmp_path, range(0, 400, 40)), stack).open()
     source.read(0.1)
     clock.now += 0.17
-    shot = next(filter(None, (source.read(0.1) for _ in range(9))))
-    assert (shot.captured, shot.skipped) == (pytest.approx(100.16), 3)
+    frame = next(filter(None, (source.read(0.1) for _ in range(9))))
+    assert (frame.captured, frame.skipped) == (pytest.approx(100.16), 3)
     clock.now += 1
     assert times(source)[-1] == pytest.approx(100.36)
 
@@ -95,7 +95,7 @@ def plugged(monkeypatch):
 
 def test_a_camera_is_found_under_a_new_number_and_no_other_stands_in(plugged):
     plugged += [CameraInfo(0, "C920", "/dev/video0", "usb-1"), CameraInfo(2, "C920", "/dev/video2", "usb-2")]
-    source = CameraSource("C920 (usb-2)", USUAL)
+    source = CameraSource("C920 (usb-2)", DEFAULT_MODE)
     assert source.open() == "/dev/video2"
     plugged[1] = CameraInfo(2, "Bedroom", "/dev/video2", "usb-2")
     with pytest.raises(DeviceError, match="unplugged"):
@@ -106,15 +106,20 @@ def test_a_camera_is_found_under_a_new_number_and_no_other_stands_in(plugged):
 
 def test_the_source_is_a_number_a_name_or_a_file(plugged, stack):
     def source(name):
-        return open_source(name, USUAL, stack, loop=False, fps=None)
+        return open_source(name, DEFAULT_MODE, stack, loop=False, fps=None)
 
     with pytest.raises(DeviceError, match="no camera found"):
-        CameraSource(None, USUAL)
+        CameraSource(None, DEFAULT_MODE)
     plugged += [
         CameraInfo(0, "OBS", "/dev/video0", "a", True),
         CameraInfo(3, "USB2.0 Cam", "/dev/video3", "b"),
     ]
-    assert CameraSource(None, USUAL).label == source("3").label == source("USB2.0 Cam").label == "USB2.0 Cam"
+    assert (
+        CameraSource(None, DEFAULT_MODE).label
+        == source("3").label
+        == source("USB2.0 Cam").label
+        == "USB2.0 Cam"
+    )
     assert source("OBS").is_camera and not source("demo").is_camera
     with pytest.raises(InputError, match=r"gone\.mp4: no such file"):
         source("gone.mp4")

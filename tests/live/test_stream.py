@@ -9,7 +9,7 @@ import pytest
 from rtshadow.live import effect, meter, stream
 from rtshadow.live.effect import Effect
 from rtshadow.live.meter import Meter
-from rtshadow.live.pictures import CARD_COLOUR, crop_to, letterbox
+from rtshadow.live.pictures import PLACEHOLDER_COLOUR, crop_to, letterbox
 from rtshadow.live.sinks import VirtualSink
 from rtshadow.media.camera.types import Mode
 from tests.live.support import (
@@ -28,25 +28,25 @@ from tests.live.support import (
 def desk(monkeypatch):
     """A stream that is running and has shown a picture."""
     monkeypatch.setattr(stream, "LINGER", 0.1)
-    monkeypatch.setattr(effect, "REST", 0.1)
+    monkeypatch.setattr(effect, "RETRY_AFTER", 0.1)
     camera, sink = ScriptedCamera(), Collector()
     with running(make_stream(camera, sink)) as started:
         eventually(lambda: sink.shows(LIFTED))
         yield SimpleNamespace(stream=started, camera=camera, sink=sink, enhancer=started.effect.enhancer)
 
 
-def only_cards_follow(sink):
-    eventually(lambda: sink.shows(CARD_COLOUR))
+def only_placeholders_follow(sink):
+    eventually(lambda: sink.shows(PLACEHOLDER_COLOUR))
     count = len(sink.frames)
     eventually(lambda: len(sink.frames) > count + 2)
-    return all(frame.is_card for frame in sink.frames[count:])
+    return all(frame.is_placeholder for frame in sink.frames[count:])
 
 
 @pytest.mark.parametrize(("fault", "words"), [("plugged", "is unplugged"), ("stalled", "sends no pictures")])
-def test_a_lost_camera_gives_cards_and_comes_back(desk, caplog, fault, words):
+def test_a_lost_camera_gives_placeholders_and_comes_back(desk, caplog, fault, words):
     setattr(desk.camera, fault, not getattr(desk.camera, fault))
     eventually(lambda: words in "".join(desk.stream.notices))
-    assert only_cards_follow(desk.sink)
+    assert only_placeholders_follow(desk.sink)
     assert caplog.text.count(words) == 1
     setattr(desk.camera, fault, not getattr(desk.camera, fault))
     eventually(lambda: desk.sink.shows(LIFTED) and not desk.stream.notices)
@@ -55,12 +55,12 @@ def test_a_lost_camera_gives_cards_and_comes_back(desk, caplog, fault, words):
 
 @pytest.mark.parametrize("part", ["camera", "enhancer"])
 def test_a_part_that_hangs_freezes_no_face(desk, monkeypatch, part):
-    monkeypatch.setattr(stream, "HUNG", 0.2)
+    monkeypatch.setattr(stream, "HANG_TIMEOUT", 0.2)
     entered, freed = threading.Event(), threading.Event()
     getattr(desk, part).before_each = lambda: (entered.set(), freed.wait())
     entered.wait()
     eventually(lambda: desk.stream.notices or not desk.stream.capture.flowing)
-    eventually(lambda: only_cards_follow(desk.sink))
+    eventually(lambda: only_placeholders_follow(desk.sink))
     freed.set()
     eventually(lambda: desk.sink.shows(LIFTED))
 
@@ -70,10 +70,10 @@ def test_pause_releases_the_camera_and_holds_back_the_picture_on_its_way(desk):
     desk.enhancer.before_each = lambda: (entered.set(), freed.wait())
     entered.wait()
     desk.stream.paused = True
-    eventually(lambda: not desk.camera.lit and desk.sink.shows(CARD_COLOUR))
+    eventually(lambda: not desk.camera.lit and desk.sink.shows(PLACEHOLDER_COLOUR))
     shown = desk.stream.stats()["frames_out"]
     freed.set()
-    assert only_cards_follow(desk.sink) and desk.stream.stats()["frames_out"] == shown
+    assert only_placeholders_follow(desk.sink) and desk.stream.stats()["frames_out"] == shown
     desk.stream.paused = False
     eventually(lambda: desk.sink.shows(LIFTED))
 
@@ -81,7 +81,7 @@ def test_pause_releases_the_camera_and_holds_back_the_picture_on_its_way(desk):
 def test_the_camera_is_on_only_while_someone_watches(desk):
     desk.sink.watching = False
     eventually(lambda: not desk.camera.lit)
-    assert only_cards_follow(desk.sink)
+    assert only_placeholders_follow(desk.sink)
     desk.sink.watching = True
     eventually(lambda: desk.sink.shows(LIFTED))
 
@@ -132,7 +132,7 @@ def test_a_sink_that_fails_does_not_end_the_call():
         assert started.notices[0].startswith("collector has stopped")
 
 
-def test_the_virtual_camera_keeps_its_size_and_ends_on_a_card():
+def test_the_virtual_camera_keeps_its_size_and_ends_on_a_placeholder():
     sent, camera = [], ScriptedCamera()
     device = SimpleNamespace(
         name="x",
@@ -173,9 +173,9 @@ def test_the_meter_gives_percentiles_and_leaves_breaks_out_of_the_rate(monkeypat
     clock = SimpleNamespace(now=0.0)
     monkeypatch.setattr(meter, "time", SimpleNamespace(perf_counter=lambda: clock.now))
     gauge = Meter()
-    assert gauge.latency_ms == {"p50": None, "p99": None} and gauge.lately() is None
+    assert gauge.latency_ms == {"p50": None, "p99": None} and gauge.recent() is None
     for index in range(1000):
         clock.now += 600 if index == 500 else 0.04
         gauge.count(clock.now - (index % 100 + 1) / 1000)
-    assert gauge.fps == 25 and gauge.lately()[0] == pytest.approx(25)
+    assert gauge.fps == 25 and gauge.recent()[0] == pytest.approx(25)
     assert gauge.latency_ms == pytest.approx({"p50": 50, "p99": 99}, rel=0.011)

@@ -122,7 +122,7 @@ def test_screens_and_microphones_are_not_cameras(monkeypatch):
 
 def test_an_ffmpeg_device_reports_its_mode_its_end_and_a_refusal():
     def device(graph):
-        return FfmpegCamera(CameraInfo(0, "Cam", graph, ""), discovery.USUAL, "lavfi")
+        return FfmpegCamera(CameraInfo(0, "Cam", graph, ""), discovery.DEFAULT_MODE, "lavfi")
 
     with closing(device("color=red:size=48x64:rate=10:duration=0.1")) as opened:
         assert opened.mode[:3] == (48, 64, 10)
@@ -145,7 +145,7 @@ def test_the_virtual_camera_gets_bt601_in_limited_range():
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyvirtualcam", None)
     with pytest.raises(DeviceError, match=r'pip install "\.\[virtualcam\]"'):
-        ObsCamera(None, discovery.USUAL)
+        ObsCamera(None, discovery.DEFAULT_MODE)
 
 
 @linux

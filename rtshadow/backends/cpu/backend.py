@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from rtshadow.backends.base import Answer, Head, Work
+from rtshadow.backends.base import FramePlan, FrameResult, Head
 from rtshadow.backends.cpu import onnxruntime
 from rtshadow.backends.cpu import ops as cpu
 from rtshadow.backends.cpu.held import Held
@@ -17,12 +17,12 @@ from rtshadow.face.finder import Finder
 from rtshadow.models import Model
 from rtshadow.pipeline import frames
 from rtshadow.pipeline.geometry import Array, Picture
-from rtshadow.pipeline.stages import Settings, Stages
+from rtshadow.pipeline.stages import Stages, StageSettings
 
 _T = TypeVar("_T")
 
 
-class CpuDevice:
+class CpuBackend:
     """The calling thread starts on the shadow networks, and a second one on all the rest."""
 
     name = "cpu"
@@ -40,7 +40,9 @@ class CpuDevice:
     def memory(self) -> tuple[Array, Held]:
         return np.zeros((7, self._model.size, self._model.size), np.float32), Held()
 
-    def run(self, picture: Any, out: Array | None, work: Work, meanwhile: Callable[[], None]) -> Answer:
+    def run(
+        self, picture: Any, out: Array | None, work: FramePlan, meanwhile: Callable[[], None]
+    ) -> FrameResult:
         jobs: list[Callable[[], Any]] = [
             *(partial(self._correction, picture, head, work.settings) for head in work.heads),
             *(partial(self.finder.landmarks, picture, view) for view in work.views),
@@ -51,12 +53,12 @@ class CpuDevice:
         results = self._share(jobs)
         corrections, faces = results[: len(work.heads)], results[len(work.heads) :][: len(work.views)]
         if out is None:
-            return Answer(faces, corrections)
+            return FrameResult(faces, corrections)
         for correction in corrections:
             _, top, _, bottom = correction.rect
             halves = pairwise([top, (top + bottom) // 2, bottom])
             self._share([partial(correction.apply, out[start:stop], (0, start)) for start, stop in halves])
-        return Answer(faces, [])
+        return FrameResult(faces, [])
 
     def _share(self, jobs: Sequence[Callable[[], _T]]) -> list[_T]:
         """The jobs' results. This thread works from the front, and the second, once free, from the back."""
@@ -70,7 +72,7 @@ class CpuDevice:
             wait([future for future in offered if not future.cancel()])
             raise
 
-    def _correction(self, picture: Picture, head: Head, settings: Settings) -> Correction:
+    def _correction(self, picture: Picture, head: Head, settings: StageSettings) -> Correction:
         steadied, held = head.memory
         image, change = self._stages(picture, head.box, head.points, settings.times(head.strength), held)
         cpu.steady(steadied, change, image, head.rate)

@@ -133,7 +133,7 @@ def _sigmas(x: Array, y: Array) -> Array:
 
 
 @compiled
-def _bell(centre: float, sigma: float, out: Array) -> tuple[int, int]:
+def _gaussian(centre: float, sigma: float, out: Array) -> tuple[int, int]:
     """Fill `out` with exp(−d²/σ) where that counts, and return that range."""
     reach = math.sqrt(_REACH * sigma)
     start, stop = max(math.ceil(centre - reach - 0.5), 0), min(math.floor(centre + reach + 0.5), out.size)
@@ -160,8 +160,8 @@ def mirror_field(x: Array, y: Array, partners: Array, out: Array) -> None:
     across, down = np.empty(side, f32), np.empty(side, f32)
     for vertex in range(x.size):
         across[:] = 0
-        left, right = _bell(x[vertex], sigmas[vertex], across)
-        top, bottom = _bell(y[vertex], sigmas[vertex], down)
+        left, right = _gaussian(x[vertex], sigmas[vertex], across)
+        top, bottom = _gaussian(y[vertex], sigmas[vertex], down)
         # Whole vectors of 16 leave the inner loop no remainder.
         first, last = (
             np.uint64(min(left, side) // 16 * 16),
@@ -221,7 +221,7 @@ def steady(memory: Array, change: Array, image: Array, rate: np.float32) -> None
 
 
 @compiled
-def _widen(change: Array, row: np.uint64, lefts: Array, shares: Array, top: float, out: Array) -> None:
+def _upsample_row(change: Array, row: np.uint64, lefts: Array, shares: Array, top: float, out: Array) -> None:
     """One row of the maps, laid out as a row of the frame is: A in out[0], B in out[1]."""
     side = change.shape[2]
     texels = np.empty((side + 1, 6), f32)
@@ -264,10 +264,10 @@ def composite(
                 above, below = below, above
                 held_below = held_above
             else:
-                _widen(change, upper, lefts, shares, white, above)
+                _upsample_row(change, upper, lefts, shares, white, above)
             held_above = upper
         if lower != held_below:
-            _widen(change, lower, lefts, shares, white, below)
+            _upsample_row(change, lower, lefts, shares, white, below)
             held_below = lower
         line = flat[y * pitch :]
         for k in range(width * 3):

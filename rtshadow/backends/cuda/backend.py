@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rtshadow.backends.base import Answer, Work
+from rtshadow.backends.base import FramePlan, FrameResult
 from rtshadow.backends.cpu import ops as cpu
-from rtshadow.backends.cuda.graph import FrameGraph, Outline
+from rtshadow.backends.cuda.graph import FrameGraph, GraphKey
 from rtshadow.backends.cuda.host_runner import HostRunner
 from rtshadow.backends.cuda.memory import describe
 from rtshadow.backends.cuda.network import Network
-from rtshadow.backends.cuda.patches import Patches, Place, Resident
+from rtshadow.backends.cuda.patches import GpuPicture, Patches, Region
 from rtshadow.correction import Correction
 from rtshadow.errors import InputError
 from rtshadow.face import mesh
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 _GRAPHS = 12
 
 
-class CudaDevice:
+class CudaBackend:
     """Every call returns with the GPU's work done, so no two calls race, whatever their streams."""
 
     name = "cuda"
@@ -58,7 +58,7 @@ class CudaDevice:
             frames.check(rgb, out, gpu.xp)
             rgb, out = frames.separate(rgb, out, gpu.xp)
             frames.copy(rgb, out, gpu.xp)
-        return Resident(gpu, out), out
+        return GpuPicture(gpu, out), out
 
     def memory(self) -> Any:
         with self._gpu.active():
@@ -66,20 +66,20 @@ class CudaDevice:
             self._gpu.wait()
         return memory
 
-    def run(self, picture: Any, out: Any, work: Work, meanwhile: Callable[[], None]) -> Answer:
-        resident = isinstance(picture, Resident)
+    def run(self, picture: Any, out: Any, work: FramePlan, meanwhile: Callable[[], None]) -> FrameResult:
+        resident = isinstance(picture, GpuPicture)
         boxes = work.views + [head.box for head in work.heads]
-        outline = Outline.of(work, apply=out is not None)
+        key = GraphKey.of(work, apply=out is not None)
         if resident:
             meanwhile()  # first, because the graph changes this picture itself
         with self._gpu.active(callers_stream=resident):
             try:
-                graph = self._graph(outline) if boxes else None
+                graph = self._graph(key) if boxes else None
                 if graph and resident:
-                    graph.launch(work, [Place(describe(picture.array), box) for box in boxes])
+                    graph.launch(work, [Region(describe(picture.array), box) for box in boxes])
                 elif graph:
                     graph.launch(work, self._patches.upload(picture, boxes))
-                    if outline.apply:
+                    if key.apply:
                         self._patches.download()
                 if not resident:
                     if out is not None:
@@ -87,17 +87,17 @@ class CudaDevice:
                     meanwhile()
             finally:
                 self._gpu.wait()
-        if outline.apply and not resident:
+        if key.apply and not resident:
             self._patches.paste(out)
-        return _answer(graph, work, picture.shape) if graph else Answer([], [])
+        return _answer(graph, work, picture.shape) if graph else FrameResult([], [])
 
     def close(self) -> None:
         self._graph.cache_clear()
 
 
-def _answer(graph: FrameGraph, work: Work, shape: tuple[int, ...]) -> Answer:
+def _answer(graph: FrameGraph, work: FramePlan, shape: tuple[int, ...]) -> FrameResult:
     results = graph.results.host
-    return Answer(
+    return FrameResult(
         [mesh.read(*seen) for seen in zip(results["landmarks"], results["score"], work.views, strict=True)],
         [
             Correction(head.box, change.copy(), head.box.rect(shape))

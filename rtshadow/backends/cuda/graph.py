@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from rtshadow.backends.base import Work
-from rtshadow.backends.cuda.memory import Parcel
+from rtshadow.backends.base import FramePlan
+from rtshadow.backends.cuda.memory import StagingBuffer
 from rtshadow.backends.cuda.network import Network
 from rtshadow.backends.cuda.ops import Program
-from rtshadow.backends.cuda.patches import Place
+from rtshadow.backends.cuda.patches import Region
 from rtshadow.face import mesh
 from rtshadow.models import FACIAL_KNOBS, Model, face_model
 from rtshadow.pipeline.frames import address
-from rtshadow.pipeline.stages import Settings, Stages
+from rtshadow.pipeline.stages import Stages, StageSettings
 
 if TYPE_CHECKING:
     from rtshadow.backends.cuda.runtime import Gpu
 
 
-class Outline(NamedTuple):
+class GraphKey(NamedTuple):
     """All that a graph depends on. A frame's size, type and layout, the boxes and the knobs are data."""
 
     views: int
@@ -32,7 +32,7 @@ class Outline(NamedTuple):
     apply: bool
 
     @classmethod
-    def of(cls, work: Work, apply: bool) -> "Outline":
+    def of(cls, work: FramePlan, apply: bool) -> "GraphKey":
         stages = work.settings.foreign, work.settings.facial, apply
         return cls(len(work.views), len(work.heads), *(flag and bool(work.heads) for flag in stages))
 
@@ -41,9 +41,9 @@ class FrameGraph:
     """After `launch` and a wait, `results.host` holds each view's `landmarks` and `score`, and each head's
     `change` unless it was applied."""
 
-    def __init__(self, gpu: "Gpu", model: Model, load: Callable[[Path], Network], outline: Outline) -> None:
-        views, heads, size, vertices = outline.views, outline.heads, model.size, len(mesh.PARTNERS)
-        self._given = Parcel(
+    def __init__(self, gpu: "Gpu", model: Model, load: Callable[[Path], Network], key: GraphKey) -> None:
+        views, heads, size, vertices = key.views, key.heads, model.size, len(mesh.PARTNERS)
+        self._given = StagingBuffer(
             gpu,
             frame=(np.int64, (views + heads, 7)),
             box=(np.float32, (views + heads, 4)),
@@ -54,39 +54,39 @@ class FrameGraph:
             memory=(np.int64, (heads, 1)),
             rate=(np.float32, (heads, 1)),
         )
-        self.results = Parcel(
+        self.results = StagingBuffer(
             gpu,
             landmarks=(np.float32, (views, vertices, 3)),
             score=(np.float32, (views, 1)),
-            change=(np.float32, (0 if outline.apply else heads, 6, size, size)),
+            change=(np.float32, (0 if key.apply else heads, 6, size, size)),
         )
-        self._program = self._record(gpu, model, load, outline)
+        self._program = self._record(gpu, model, load, key)
         self._launch = gpu.capture(self._program)
 
-    def _record(self, gpu: "Gpu", model: Model, load: Callable[[Path], Network], outline: Outline) -> Program:
+    def _record(self, gpu: "Gpu", model: Model, load: Callable[[Path], Network], key: GraphKey) -> Program:
         given, results = self._given.device, self.results.device
         whole, following, correcting = Program(gpu), Program(gpu), Program(gpu)
         whole.beside(following, correcting)
-        for view in range(outline.views):
+        for view in range(key.views):
             image = following.warp(given["frame"][view], given["box"][view], mesh.SIDE)
             landmarks, score = following.run(load(face_model("mesh")), image)
             following.copy(landmarks, results["landmarks"][view])
             following.copy(score, results["score"][view])
         stages = Stages(model, correcting, lambda path: partial(correcting.run, load(path)), correcting.put)
-        for head in range(outline.heads):
-            settings = Settings(outline.foreign, outline.facial, given["remove"][head], given["values"][head])
-            frame, box = given["frame"][outline.views + head], given["box"][outline.views + head]
+        for head in range(key.heads):
+            settings = StageSettings(key.foreign, key.facial, given["remove"][head], given["values"][head])
+            frame, box = given["frame"][key.views + head], given["box"][key.views + head]
             image, change = stages(frame, box, given["points"][head], settings)
             memory, rate, weight = (given[name][head] for name in ("memory", "rate", "weight"))
             change = correcting.steady(memory, change, image, rate, weight)
             # After both branches, so that every crop is of the unchanged frame.
-            if outline.apply:
+            if key.apply:
                 whole.composite(frame, change, box)
             else:
                 whole.copy(change, results["change"][head])
         return whole
 
-    def launch(self, work: Work, places: list[Place]) -> None:
+    def launch(self, work: FramePlan, places: list[Region]) -> None:
         """`places` are those of the views, then of the heads."""
         given = self._given.host
         for index, place in enumerate(places):

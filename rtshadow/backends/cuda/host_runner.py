@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rtshadow.backends.cuda.memory import Buffer, Parcel
+from rtshadow.backends.cuda.memory import Buffer, StagingBuffer
 from rtshadow.backends.cuda.network import Network
 from rtshadow.backends.cuda.ops import Program
 from rtshadow.pipeline.geometry import Array
@@ -18,11 +18,13 @@ class HostRunner:
     """Can be called from several threads, which take turns."""
 
     def __init__(self, gpu: "Gpu", network: Network) -> None:
-        def parcel(buffers: list[Buffer]) -> Parcel:
-            return Parcel(gpu, **{str(i): (np.float32, buffer.shape) for i, buffer in enumerate(buffers)})
+        def staging(buffers: list[Buffer]) -> StagingBuffer:
+            return StagingBuffer(
+                gpu, **{str(i): (np.float32, buffer.shape) for i, buffer in enumerate(buffers)}
+            )
 
         self._gpu, self._lock = gpu, threading.Lock()
-        self._inputs, self._outputs = parcel(network.inputs), parcel(network.outputs)
+        self._inputs, self._outputs = staging(network.inputs), staging(network.outputs)
         self._program = Program(gpu)
         outputs = self._program.run(network, *self._inputs.device.values())
         for output, target in zip(outputs, self._outputs.device.values(), strict=True):

@@ -46,7 +46,7 @@ def describe(frame: Any, shift: int = 0) -> tuple[int, ...]:
     return (address(frame) + shift, *frame.strides, *frame.shape[:2], frame.itemsize)
 
 
-class Parcel:
+class StagingBuffer:
     """Named arrays that cross the bus in one copy. Each field is given as its type and shape."""
 
     def __init__(self, gpu: "Gpu", **fields: tuple[Any, tuple[int, ...]]) -> None:

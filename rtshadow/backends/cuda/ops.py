@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from rtshadow.backends.cuda.network import Network
     from rtshadow.backends.cuda.runtime import Gpu
 
-#: The head's size is not known when the composite is captured. This many threads fill the largest cards.
+#: The head's size is not known when the composite is captured. This many threads fill the largest GPUs.
 _COMPOSITE_THREADS = 1 << 18
 
 

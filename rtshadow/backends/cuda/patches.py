@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from rtshadow.backends.cuda.memory import Parcel, aligned, describe
+from rtshadow.backends.cuda.memory import StagingBuffer, aligned, describe
 from rtshadow.pipeline import frames
 from rtshadow.pipeline.geometry import Array, Box, Picture, Rect
 
@@ -15,14 +15,14 @@ if TYPE_CHECKING:
 _FIRST_CAPACITY = 1920 * 1080 * 3
 
 
-class Place(NamedTuple):
+class Region(NamedTuple):
     """A box as the kernels take it: the pixels around it (see `describe`), and the box among them."""
 
     frame: tuple[int, ...]
     box: Box
 
 
-class Resident:
+class GpuPicture:
     """A picture that is on the GPU already. A slice of it comes to the host, as the detectors need."""
 
     def __init__(self, gpu: "Gpu", array: Any) -> None:
@@ -55,30 +55,30 @@ class Patches:
 
     def __init__(self, gpu: "Gpu") -> None:
         self._gpu = gpu
-        self._parcel = Parcel(gpu, pixels=(np.uint8, (_FIRST_CAPACITY,)))
+        self._staging = StagingBuffer(gpu, pixels=(np.uint8, (_FIRST_CAPACITY,)))
         self._patches: dict[Rect, Array] = {}
         self._used = 0
 
-    def upload(self, picture: Picture, boxes: list[Box]) -> list[Place]:
+    def upload(self, picture: Picture, boxes: list[Box]) -> list[Region]:
         """Heads that overlap share a patch, so that their corrections add up as they do in a frame."""
         rects = [box.rect(picture.shape) for box in boxes]
         sources = {rect: picture[rect[1] : rect[3], rect[0] : rect[2]] for rect in merged(rects)}
         self._used = sum(aligned(source.nbytes) for source in sources.values())
-        if self._used > self._parcel.host["pixels"].size:
-            self._parcel = Parcel(self._gpu, pixels=(np.uint8, (2 * self._used,)))
-        self._patches, free = {}, self._parcel.host["pixels"]
+        if self._used > self._staging.host["pixels"].size:
+            self._staging = StagingBuffer(self._gpu, pixels=(np.uint8, (2 * self._used,)))
+        self._patches, free = {}, self._staging.host["pixels"]
         for rect, source in sources.items():
             patch = free[: source.nbytes].view(source.dtype).reshape(source.shape)
             self._patches[rect] = patch[..., ::-1] if frames.is_bgr(source) else patch
             frames.copy(source, self._patches[rect])
             free = free[aligned(source.nbytes) :]
-        self._parcel.upload(self._used)
-        frames_of = {rect: describe(patch, self._parcel.shift) for rect, patch in self._patches.items()}
+        self._staging.upload(self._used)
+        frames_of = {rect: describe(patch, self._staging.shift) for rect, patch in self._patches.items()}
         homes = [next(home for home in sources if _overlap(rect, home)) for rect in rects]
-        return [Place(frames_of[h], box.moved(-h[0], -h[1])) for box, h in zip(boxes, homes, strict=True)]
+        return [Region(frames_of[h], box.moved(-h[0], -h[1])) for box, h in zip(boxes, homes, strict=True)]
 
     def download(self) -> None:
-        self._parcel.download(self._used)
+        self._staging.download(self._used)
 
     def paste(self, out: Array) -> None:
         """Once the download is done."""

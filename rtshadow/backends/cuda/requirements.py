@@ -21,7 +21,7 @@ _LEAST_CUDA, _LEAST_CAPABILITY = 13000, 75
 _MAJOR, _MINOR = 75, 76
 
 
-class Card(NamedTuple):
+class GpuInfo(NamedTuple):
     name: str
     #: 89 for compute capability 8.9.
     capability: int
@@ -44,17 +44,17 @@ def driver() -> ctypes.CDLL:
     try:
         return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
-        raise DeviceError(f"there is no NVIDIA driver; with an NVIDIA card, {_UPDATE}") from None
+        raise DeviceError(f"there is no NVIDIA driver; with an NVIDIA GPU, {_UPDATE}") from None
 
 
-def find_card() -> Card:
-    """The first card that CUDA shows. This starts the driver, which can take some tenths of a second."""
+def find_gpu() -> GpuInfo:
+    """The first GPU that CUDA shows. This starts the driver, which can take some tenths of a second."""
     library = driver()
 
     def call(name: str, *arguments: object) -> None:
         if status := getattr(library, name)(*arguments):
             raise DeviceError(
-                f"the NVIDIA driver offers no card ({name} returned {status}); "
+                f"the NVIDIA driver offers no GPU ({name} returned {status}); "
                 "see what `nvidia-smi` says, and check CUDA_VISIBLE_DEVICES"
             )
 
@@ -67,9 +67,9 @@ def find_card() -> Card:
     version, device, name = number("cuDriverGetVersion"), number("cuDeviceGet", 0), (ctypes.c_char * 256)()
     call("cuDeviceGetName", name, len(name), device)
     major, minor = (number("cuDeviceGetAttribute", attribute, device) for attribute in (_MAJOR, _MINOR))
-    card = Card(name.value.decode(), 10 * major + minor, f"{version // 1000}.{version % 1000 // 10}")
-    if card.capability < _LEAST_CAPABILITY:
-        raise DeviceError(f"the {card.name} is too old; use a GeForce GTX 16, an RTX card, or a later one")
+    info = GpuInfo(name.value.decode(), 10 * major + minor, f"{version // 1000}.{version % 1000 // 10}")
+    if info.capability < _LEAST_CAPABILITY:
+        raise DeviceError(f"the {info.name} is too old; use a GeForce GTX 16, an RTX GPU, or a later one")
     if version < _LEAST_CUDA:
-        raise DeviceError(f"the NVIDIA driver runs only CUDA {card.cuda}; {_UPDATE}")
-    return card
+        raise DeviceError(f"the NVIDIA driver runs only CUDA {info.cuda}; {_UPDATE}")
+    return info

@@ -1,4 +1,4 @@
-"""Every call to CuPy that needs a card. Work is queued on the current stream, and only `wait` waits."""
+"""Every call to CuPy that needs a GPU. Work is queued on the current stream, and only `wait` waits."""
 
 import re
 import threading
@@ -16,7 +16,7 @@ from rtshadow.errors import InputError
 from rtshadow.pipeline.geometry import Array
 
 _BLOCK = 128
-#: Loading an engine can wait for the whole card, which would break another enhancer's capture.
+#: Loading an engine can wait for the whole GPU, which would break another enhancer's capture.
 EXCLUSIVE = threading.RLock()
 
 
@@ -38,7 +38,7 @@ def _on(stream: Any) -> Iterator[None]:
 
 
 class Gpu:
-    """The first card that CUDA shows, for one enhancer."""
+    """The first GPU that CUDA shows, for one enhancer."""
 
     #: Makes and copies arrays, under NumPy's names.
     xp: Any = cupy
@@ -51,7 +51,7 @@ class Gpu:
 
     @contextmanager
     def active(self, callers_stream: bool = False) -> Iterator[None]:
-        """Every other method needs this. It selects the card, and our own stream or the caller's."""
+        """Every other method needs this. It selects the GPU, and our own stream or the caller's."""
         with cupy.cuda.Device(0), nullcontext() if callers_stream else _on(self._stream):
             yield
 
@@ -75,7 +75,7 @@ class Gpu:
         return array.get()
 
     def copy(self, target: int, source: int, nbytes: int) -> None:
-        """Between any two addresses on the card or in pinned memory."""
+        """Between any two addresses on the GPU or in pinned memory."""
         cupy.cuda.runtime.memcpyAsync(target, source, nbytes, cupy.cuda.runtime.memcpyDefault, self.stream)
 
     def launch(self, kernel: str, threads: int, *arguments: np.generic) -> None:

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from rtshadow.backends.base import Device
+from rtshadow.backends.base import Backend
 from rtshadow.backends.cpu import onnxruntime
-from rtshadow.backends.cpu.backend import CpuDevice
-from rtshadow.backends.cuda.backend import CudaDevice
+from rtshadow.backends.cpu.backend import CpuBackend
+from rtshadow.backends.cuda.backend import CudaBackend
 from rtshadow.backends.cuda.network import Network
-from rtshadow.backends.cuda.requirements import Card
+from rtshadow.backends.cuda.requirements import GpuInfo
 from rtshadow.backends.cuda.runtime import EXCLUSIVE, Gpu
 from rtshadow.backends.cuda.tensorrt.builder import Builder, builders
 from rtshadow.backends.cuda.tensorrt.engine_cache import EngineCache
@@ -29,18 +29,18 @@ _FACE_TOLERANCE = 0.1
 _ADVICE = "try RTSHADOW_PRECISION=fp32"
 
 
-def start(model: Model, card: Card, cancelled: Callable[[], bool]) -> tuple[Device, str]:
-    """The device through the first TensorRT that works on this card, and a description of it."""
+def start(model: Model, info: GpuInfo, cancelled: Callable[[], bool]) -> tuple[Backend, str]:
+    """The device through the first TensorRT that works on this GPU, and a description of it."""
     failures = []
-    for builder in builders(card):
+    for builder in builders(info):
         try:
-            return _through(builder, model, cancelled), f"{card.name}, {builder}"
+            return _through(builder, model, cancelled), f"{info.name}, {builder}"
         except DeviceError as error:
             failures.append(error)
     raise failures[0]
 
 
-def _through(builder: Builder, model: Model, cancelled: Callable[[], bool]) -> Device:
+def _through(builder: Builder, model: Model, cancelled: Callable[[], bool]) -> Backend:
     def load(path: Path) -> Network:
         if cancelled():
             raise DeviceError("the start was cancelled")
@@ -48,12 +48,12 @@ def _through(builder: Builder, model: Model, cancelled: Callable[[], bool]) -> D
             return TensorRtNetwork(gpu, engines, path)
 
     gpu, engines = Gpu(), EngineCache(builder)
-    device = CudaDevice(model, gpu, load)
+    device = CudaBackend(model, gpu, load)
     verify(device, model)
     return device
 
 
-def verify(device: CudaDevice, model: Model) -> None:
+def verify(device: CudaBackend, model: Model) -> None:
     """Raise unless the device agrees with the CPU. This also captures the graphs for one face."""
     # The test picture holds no face, so the face models are judged by their raw outputs.
     for name, side in FACE_MODELS.items():
@@ -61,7 +61,7 @@ def verify(device: CudaDevice, model: Model) -> None:
         for ours, true in zip(device.host_runner(path)(image), onnxruntime.load(path)(image), strict=True):
             if not np.linalg.norm(ours - true) <= _FACE_TOLERANCE * np.linalg.norm(true):
                 raise DeviceError(f"the answer of {name} differs from the CPU's; {_ADVICE}")
-    with closing(CpuDevice(model)) as cpu:
+    with closing(CpuBackend(model)) as cpu:
         for knobs in (Knobs(1, 0.5, 0.5, 1), Knobs(1, 0, 0, 0), Knobs(0, 0.5, 0.5, 1), Knobs(0, 0, 0, 0)):
             off = np.sqrt(
                 np.mean((trial(device, model, knobs) - trial(cpu, model, knobs).astype(float)) ** 2)

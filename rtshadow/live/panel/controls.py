@@ -16,7 +16,7 @@ from rtshadow.media.camera.types import Mode
 
 class Controls:
     def __init__(self, stream: Stream, wanted: Mode, own_devices: set[str]) -> None:
-        """`own_devices` are the virtual cameras that we write, which would feed us our own picture."""
+        """`own_devices` are the virtual cameras that we write, which must not be offered as sources."""
         self._stream = stream
         self._wanted = wanted
         self._own_devices = own_devices
@@ -28,7 +28,7 @@ class Controls:
         self._notice = Notice()
 
     def find_cameras(self) -> None:
-        """Asks every device, so it is done on request and not with each `state`."""
+        """Refresh the list of cameras. This queries every device, so `state` does not do it."""
         cameras = list_cameras().items()
         self._cameras = [
             label for label, info in cameras if not self._own_devices & {info.address, info.name}
@@ -36,7 +36,7 @@ class Controls:
 
     def state(self) -> dict[str, Any]:
         stream, capture, effect = self._stream, self._stream.capture, self._stream.effect
-        fps, latency = (capture.flowing and stream.meter.lately()) or (None, None)
+        fps, latency = (capture.flowing and stream.meter.recent()) or (None, None)
         return {
             "knobs": asdict(effect.enhancer.knobs),
             "limits": LIMITS,

@@ -29,7 +29,7 @@ _HEADERS = {
 
 
 class Preview:
-    """A sink that serves /TOKEN/. The panel's token is new with each run; the view's only looks."""
+    """A sink that serves /TOKEN/. The panel's token is new for each run. The view's token is read-only."""
 
     name = "preview"
 
@@ -56,7 +56,7 @@ class Preview:
 
     async def _start(self, listener: socket.socket) -> web.AppRunner:
         app = web.Application()
-        app.router.add_get("/{path:.*}", self._answer)
+        app.router.add_get("/{path:.*}", self._handle)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.2)
         await runner.setup()
         await web.SockSite(runner, listener).start()
@@ -76,17 +76,17 @@ class Preview:
         self._loop.close()
 
     async def _stop(self) -> None:
-        goodbyes = [asyncio.create_task(v.socket.close(code=WSCloseCode.GOING_AWAY)) for v in self._viewers]
-        if goodbyes:
-            await asyncio.wait(goodbyes, timeout=0.5)
+        closing = [asyncio.create_task(v.socket.close(code=WSCloseCode.GOING_AWAY)) for v in self._viewers]
+        if closing:
+            await asyncio.wait(closing, timeout=0.5)
         await self._runner.cleanup()
         for task in asyncio.all_tasks() - {asyncio.current_task()}:
             task.cancel()
         await asyncio.sleep(0)
 
-    def _admit(self, request: web.Request, token: str) -> bool:
-        """Whether the request may control, and not only look. Raises 403 if it may do neither."""
-        # Another Host is a web site that has pointed its own name at this machine.
+    def _authorise(self, request: web.Request, token: str) -> bool:
+        """True for the panel's token and False for the view's. Any other request raises 403."""
+        # Checking Host and Origin stops DNS rebinding and requests from other sites.
         host = request.headers.get("Host")
         local = host in (f"127.0.0.1:{self.port}", f"localhost:{self.port}")
         if local and request.headers.get("Origin", f"http://{host}") == f"http://{host}":
@@ -96,9 +96,9 @@ class Preview:
                     return known == self._panel_token
         raise web.HTTPForbidden(text="Open the address that rtshadow live printed.", headers=_HEADERS)
 
-    async def _answer(self, request: web.Request) -> web.StreamResponse:
+    async def _handle(self, request: web.Request) -> web.StreamResponse:
         token, slash, name = request.match_info["path"].partition("/")
-        in_control = self._admit(request, token)
+        in_control = self._authorise(request, token)
         if not slash:
             raise web.HTTPFound(f"/{token}/", headers=_HEADERS)
         if name == "socket":

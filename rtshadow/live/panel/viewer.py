@@ -53,11 +53,11 @@ class Viewer:
         self._frame: Frame | None = None
         self._fresh, self._ready = asyncio.Event(), asyncio.Event()
         self._ready.set()
-        #: How many changes have been dealt with, by which the page tells a state older than its last change.
+        #: Counts the page's changes, so that the page can ignore a state that is older than its last one.
         self._changes = 0
 
     def offer(self, frame: Frame) -> None:
-        # The same card comes again and again.
+        # The same placeholder comes again and again.
         if self._frame is None or frame.after is not self._frame.after:
             self._frame = frame
             self._fresh.set()
@@ -78,11 +78,11 @@ class Viewer:
             if message.data == "next":
                 self._ready.set()
             elif self._controls and message.type == WSMsgType.TEXT:
-                await self._obey(self._controls, message.data)
+                await self._handle_command(self._controls, message.data)
             else:
                 await self.socket.close(code=WSCloseCode.POLICY_VIOLATION)
 
-    async def _obey(self, controls: Controls, text: str) -> None:
+    async def _handle_command(self, controls: Controls, text: str) -> None:
         refusal = None
         if text == "cameras":
             await asyncio.to_thread(controls.find_cameras)
@@ -119,5 +119,5 @@ class Viewer:
                 frame = self._frame
                 assert frame is not None
                 await self.socket.send_bytes(await asyncio.to_thread(_message, frame, bool(self._controls)))
-                if not frame.is_card:
+                if not frame.is_placeholder:
                     self._meter.count(frame.captured)

@@ -14,7 +14,7 @@ else:
     from rtshadow.media.camera.ffmpeg import list_cameras as _list_cameras
 
 #: What a camera is asked for unless the user says otherwise.
-USUAL = Mode(1280, 720, 30)
+DEFAULT_MODE = Mode(1280, 720, 30)
 
 
 def list_cameras() -> dict[str, CameraInfo]:

@@ -9,7 +9,7 @@ from av.container import Flags, InputContainer
 
 from rtshadow.errors import DeviceError
 from rtshadow.media.camera.decoder import Decoder
-from rtshadow.media.camera.types import FIRST_PICTURE, CameraInfo, Mode, Shot, printable
+from rtshadow.media.camera.types import FIRST_FRAME_TIMEOUT, CameraInfo, CapturedFrame, Mode, printable
 
 DEVICE = "dshow" if sys.platform == "win32" else "avfoundation"
 #: FFmpeg reports a camera that is busy and one that is forbidden with the same error.
@@ -43,7 +43,7 @@ def list_cameras(device: str = DEVICE) -> list[CameraInfo]:
 
 
 def _attempts(wanted: Mode) -> list[dict[str, str]]:
-    """Both devices refuse a mode that the camera lacks, so ask for less and less.
+    """Options to try in order, from the wanted mode down, since FFmpeg refuses a mode that is lacking.
 
     DirectShow takes the first format that reaches the size and the rate, which is MJPEG where raw is slow.
     """
@@ -75,7 +75,7 @@ class FfmpegCamera:
         always = {"probesize": "32", "fpsprobesize": "0", "rtbufsize": "32M"}
         for options in _attempts(wanted):
             try:
-                asked, timeout = options | always, (FIRST_PICTURE, None)
+                asked, timeout = options | always, (FIRST_FRAME_TIMEOUT, None)
                 return av.open(info.address, "r", device, container_options=asked, timeout=timeout), options
             except av.FFmpegError as error:
                 cause = error.strerror
@@ -84,7 +84,7 @@ class FfmpegCamera:
         advice = _ADVICE.get(device, "check it in another program")
         raise DeviceError(f"camera {info.name!r} is busy or not permitted ({cause}); {advice}")
 
-    def read(self, timeout: float) -> Shot | None:
+    def read(self, timeout: float) -> CapturedFrame | None:
         deadline = time.perf_counter() + timeout
         while (packet := self._packet()) is None:
             if time.perf_counter() > deadline:
@@ -92,7 +92,7 @@ class FfmpegCamera:
             time.sleep(0.003)
         captured = time.perf_counter()
         rgb = self._decode(packet)
-        return None if rgb is None else Shot(rgb, captured)
+        return None if rgb is None else CapturedFrame(rgb, captured)
 
     def _packet(self) -> av.Packet | None:
         try:

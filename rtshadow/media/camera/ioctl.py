@@ -226,5 +226,5 @@ def holders(path: str) -> list[str]:
 
 
 def busy(path: str) -> str:
-    """The words for a device that is taken."""
+    """The part of an error message that says which programs use the device."""
     return f"is in use by {', '.join(holders(path)) or 'another program'}"

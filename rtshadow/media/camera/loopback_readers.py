@@ -27,7 +27,7 @@ class UsageEvents:
         return self._present
 
     def close(self) -> None:
-        """The subscription ends with the device's descriptor."""
+        """Does nothing: the subscription ends when the device is closed."""
 
 
 class OpenFiles:

@@ -1,4 +1,4 @@
-"""What every camera backend speaks."""
+"""The types that the cameras of all systems share."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 #: Seconds that a camera may take from opening to its first picture. Capture cards need several.
-FIRST_PICTURE = 5.0
+FIRST_FRAME_TIMEOUT = 5.0
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class CameraInfo:
     number: int
     name: str
     address: str
-    #: The port that it hangs on, which tells two of a kind apart.
+    #: The port that it is plugged into, which tells two cameras of the same model apart.
     place: str
     #: Fed by a program, such as OBS or rtshadow itself.
     virtual: bool = False
@@ -36,8 +36,8 @@ class Mode(NamedTuple):
         )
 
 
-class Shot(NamedTuple):
-    """One picture, H×W×3 uint8 RGB, that belongs to whoever receives it."""
+class CapturedFrame(NamedTuple):
+    """One frame from a camera, H×W×3 uint8 RGB. The receiver owns the array."""
 
     rgb: np.ndarray
     #: When it was taken, on the clock of `time.perf_counter`.
@@ -52,12 +52,12 @@ class Camera(Protocol):
     #: What was granted, which need not be what was asked for.
     mode: Mode
 
-    def read(self, timeout: float) -> Shot | None:
+    def read(self, timeout: float) -> CapturedFrame | None:
         """The newest picture, or None after `timeout` seconds. Raises DeviceError if the camera is gone."""
 
     def close(self) -> None: ...
 
 
 def printable(name: str) -> str:
-    """A device chooses its own name, so it may hold a terminal's control codes."""
+    """The name without control characters, which a device could put in it."""
     return "".join(c if c.isprintable() else " " for c in name).strip()

@@ -16,7 +16,7 @@ from av.video.reformatter import ColorRange
 from rtshadow.errors import DeviceError
 from rtshadow.media.camera import ioctl as v4l2
 from rtshadow.media.camera.decoder import Decoder
-from rtshadow.media.camera.types import CameraInfo, Mode, Shot
+from rtshadow.media.camera.types import CameraInfo, CapturedFrame, Mode
 from rtshadow.media.video.picture import BT601, BT709
 
 #: V4L2's name: FFmpeg's name and the bytes a pixel in the first plane. The better format comes first.
@@ -130,7 +130,7 @@ class V4l2Camera:
         self._poll = select.poll()
         self._poll.register(self._fd, select.POLLIN)
 
-    def read(self, timeout: float) -> Shot | None:
+    def read(self, timeout: float) -> CapturedFrame | None:
         if not self._poll.poll(timeout * 1000):
             return None
         try:
@@ -150,7 +150,7 @@ class V4l2Camera:
         now = time.perf_counter()
         captured = taken if 0 <= now - taken < 0.5 else now
         rgb = self._decode(av.Packet(data))
-        return None if rgb is None else Shot(rgb, captured, len(ready) - 1)
+        return None if rgb is None else CapturedFrame(rgb, captured, len(ready) - 1)
 
     def _dequeue(self) -> list[v4l2.Buffer]:
         ready = []

@@ -1,7 +1,10 @@
-"""Colour spaces: an sRGB view of any pixels, and the way back for a change made to that view.
+"""Colour spaces: convert any pixels to an sRGB view, and carry an edit of that view back to them.
 
-Values are h×w×C float32 on 0..1, as a file encodes them. Light is h×w×3 float32, linear, in sRGB's
-primaries with white at 1; a wide gamut or HDR takes it below 0 and above 1.
+Three words name the forms of a picture:
+- codes: h×w×C uint8 or uint16, as a file stores them.
+- values: the same as float32 on 0..1.
+- light: h×w×3 float32, linear, in sRGB's primaries with white at 1. A wide gamut or HDR takes it below 0
+  and above 1.
 """
 
 from collections.abc import Callable
@@ -99,7 +102,7 @@ class Space:
         return _as_grey(view) if values.shape[2] == 1 else view
 
     def exposed(self, picture: Callable[[], np.ndarray]) -> "Space":
-        """This space with a view that suits one picture, of which `picture()` gives sparse values."""
+        """This space with its view's exposure set for a picture. `picture()` gives a sample of its values."""
         return self
 
 
@@ -116,7 +119,7 @@ class LightSpace(Space):
         raise NotImplementedError
 
     def shown(self, light: np.ndarray) -> np.ndarray:
-        """Light brought into 0..1."""
+        """Linear light clipped or tone-mapped to 0..1, for the view."""
         return light.clip(0, 1)
 
     def view(self, codes: np.ndarray) -> np.ndarray:
@@ -134,14 +137,14 @@ class LightSpace(Space):
         return self.moved(values, light, light + change)
 
     def moved(self, values: np.ndarray, light: np.ndarray, target: np.ndarray) -> np.ndarray:
-        """The values that give `target`, from those that give `light`."""
+        """Change `values`, whose linear light is `light`, so that their light becomes `target`."""
         # Only the difference of two round trips is added, so what the edit leaves alone stays exact.
         change = self.to_values(target) - self.to_values(light)
         return values + (_as_grey(change) if change.shape[2] > values.shape[2] else change)
 
 
 class _Coded(LightSpace):
-    """`headroom`, for HDR, is the light that the view takes for 1."""
+    """A space given by H.273's numbers. `headroom`, for HDR, is the light that the view shows as white."""
 
     def __init__(self, primaries: int, transfer: int, headroom: float = 1) -> None:
         self._numbers = primaries, transfer

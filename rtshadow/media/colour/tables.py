@@ -1,4 +1,4 @@
-"""The sRGB view of a curve and a matrix in one pass, since whole pictures are searched for faces."""
+"""Fast conversion to sRGB through lookup tables, since whole pictures are searched for faces."""
 
 import numpy as np
 

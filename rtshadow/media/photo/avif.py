@@ -50,7 +50,9 @@ def write(photo: Photo, quality: int | None) -> bytes:
     if page.colours == 1 and page.alpha:  # Pillow could not write the file around it.
         page = replace(page, pixels=page.pixels[..., [0, 0, 0, 1]], colours=3, icc=None)
     blank = Image.new("L" if page.colours == 1 else "RGBA" if page.alpha else "RGB", (8, 8))
-    return _set_into(encode([blank], "AVIF", **tags(page)), _encode_pixels(page, quality), 1 + page.alpha)
+    return _replace_picture(
+        encode([blank], "AVIF", **tags(page)), _encode_pixels(page, quality), 1 + page.alpha
+    )
 
 
 def _encode_pixels(page: Page, quality: int | None) -> bytes:
@@ -70,7 +72,7 @@ def _encode_pixels(page: Page, quality: int | None) -> bytes:
     return bytes(encoded)
 
 
-def _set_into(frame: bytes, picture: bytes, items: int) -> bytes:
+def _replace_picture(frame: bytes, picture: bytes, items: int) -> bytes:
     """`frame` with the first `items` items (colour, alpha) of `picture`, and all that describes them.
 
     libavif wrote both with the same channels, so their boxes match in order and size.

@@ -1,4 +1,4 @@
-"""Fit a photo into another format, and say what that costs."""
+"""Convert a photo for another format, with a notice for everything that is lost."""
 
 from dataclasses import replace
 

@@ -29,7 +29,7 @@ class PhotoFormat:
     signature: bytes
     #: The most bits of a sample.
     bits: int
-    #: Of alpha, animation, cicp, cmyk, grey, icc, metadata and pages.
+    #: What it can store, out of alpha, animation, cicp, cmyk, grey, icc, metadata and pages.
     holds: set[str]
 
     def read(self, data: bytes) -> "Photo":
@@ -55,7 +55,7 @@ class PhotoFormat:
         return data
 
 
-_USUAL = {"alpha", "grey", "icc", "metadata"}
+_COMMON = {"alpha", "grey", "icc", "metadata"}
 #: AVIF comes before HEIC, since both can have the brand `mif1`.
 FORMATS = (
     PhotoFormat(
@@ -64,13 +64,13 @@ FORMATS = (
         (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"),
         rb"\xff\xd8\xff",
         8,
-        _USUAL - {"alpha"} | {"cmyk"},
+        _COMMON - {"alpha"} | {"cmyk"},
     ),
-    PhotoFormat("PNG", "png", (".png", ".apng"), rb"\x89PNG", 16, _USUAL | {"animation", "cicp"}),
-    PhotoFormat("WebP", "webp", (".webp",), rb"RIFF....WEBP", 8, _USUAL - {"grey"} | {"animation"}),
-    PhotoFormat("TIFF", "tiff", (".tif", ".tiff"), rb"II[*+]\0|MM\0[*+]", 16, _USUAL | {"cmyk", "pages"}),
+    PhotoFormat("PNG", "png", (".png", ".apng"), rb"\x89PNG", 16, _COMMON | {"animation", "cicp"}),
+    PhotoFormat("WebP", "webp", (".webp",), rb"RIFF....WEBP", 8, _COMMON - {"grey"} | {"animation"}),
+    PhotoFormat("TIFF", "tiff", (".tif", ".tiff"), rb"II[*+]\0|MM\0[*+]", 16, _COMMON | {"cmyk", "pages"}),
     PhotoFormat(
-        "AVIF", "avif", (".avif",), rb"....ftyp(....){0,8}?avi[fs]", 12, _USUAL | {"animation", "cicp"}
+        "AVIF", "avif", (".avif",), rb"....ftyp(....){0,8}?avi[fs]", 12, _COMMON | {"animation", "cicp"}
     ),
     PhotoFormat(
         "HEIC",
@@ -78,7 +78,7 @@ FORMATS = (
         (".heic", ".heif", ".hif"),
         rb"....ftyp(he[iv][cxms]|m[is]f1)",
         12,
-        _USUAL | {"cicp", "pages"},
+        _COMMON | {"cicp", "pages"},
     ),
     PhotoFormat("BMP", "bmp", (".bmp", ".dib"), rb"BM.{12}[\x0c-\x7c]\0\0\0", 8, {"alpha", "grey"}),
     PhotoFormat("GIF", "gif", (".gif",), rb"GIF8[79]a", 8, {"alpha", "animation", "grey"}),

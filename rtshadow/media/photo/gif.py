@@ -18,7 +18,7 @@ def read(data: bytes) -> Photo:
 
 
 def write(photo: Photo, quality: int | None) -> bytes:
-    pages = [_on_or_off(page) for page in photo.pages]
+    pages = [_binary_alpha(page) for page in photo.pages]
     options = timing(photo) | {"loop": None if photo.plays == 1 else max(photo.plays - 1, 0)}
     if not photo.animated:
         del options["loop"]
@@ -27,7 +27,7 @@ def write(photo: Photo, quality: int | None) -> bytes:
     return encode([indexed_image(page) for page in pages], "GIF", comment=photo.native, **options)
 
 
-def _on_or_off(page: Page) -> Page:
+def _binary_alpha(page: Page) -> Page:
     if not page.alpha:
         return page
     opacity = np.where(page.pixels[..., -1:] < 128, np.uint8(0), np.uint8(255))

@@ -70,7 +70,7 @@ def write(photo: Photo, quality: int | None) -> bytes:
 
 
 def _info(page: Page) -> dict[str, Any]:
-    """The source's own, whose thumbnails are only sizes: libheif makes them from the new pixels."""
+    """pillow-heif's `info` for a page. It lists only thumbnails' sizes, so libheif makes them anew."""
     info: dict[str, Any] = (page.native or {}) | {"icc_profile": page.icc, "exif": page.exif, "xmp": page.xmp}
     if page.cicp:
         nclx = info.get("nclx_profile") or dict(zip(_NCLX, (*page.cicp, 6, 1), strict=True))

@@ -50,14 +50,14 @@ class Page:
     dpi: tuple[float, float] | None = None
     #: How long a frame of an animation is shown, in milliseconds.
     duration: float = 0
-    #: What the format's own reader leaves for its writer. None on the way to another format.
+    #: Private data that the format's reader keeps for its writer. None after a change of format.
     native: Any = None
     #: The upright rectangles that were edited.
     edits: list[Rect] = field(default_factory=list)
 
     @property
     def space(self) -> Space:
-        """Look it up once: HDR is metered on each call."""
+        """The page's colour space. Keep the result: for HDR, each call measures the exposure again."""
         if self.cicp and (self.cicp[1] in (PQ, HLG) or not self.icc):
             step = max(self.pixels.shape[:2]) // 64 + 1
             sparse = self.pixels[::step, ::step, : self.colours]
@@ -110,7 +110,7 @@ class Photo:
     plays: int = 0
     #: The page that viewers show.
     primary: int = 0
-    #: What the format's own reader leaves for its writer. None on the way to another format.
+    #: Private data that the format's reader keeps for its writer. None after a change of format.
     native: Any = None
     #: What a new file does not keep, in words for the user.
     notices: list[str] = field(default_factory=list)

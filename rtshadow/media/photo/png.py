@@ -17,7 +17,7 @@ Chunk = tuple[bytes, bytes]
 #: The signature and IHDR, and where in them the bit depth is.
 _HEADER, _DEPTH = 33, 24
 #: Chunks that PNG marks as unsafe to copy, but that hold for the edited pixels too.
-_STILL_TRUE = (b"iCCP", b"sRGB", b"gAMA", b"cHRM", b"cICP", b"mDCV", b"cLLI", b"tIME", b"sCAL")
+_KEPT_CHUNKS = (b"iCCP", b"sRGB", b"gAMA", b"cHRM", b"cICP", b"mDCV", b"cLLI", b"tIME", b"sCAL")
 _XMP, _HEX_EXIF = b"XML:com.adobe.xmp\0", b"Raw profile type exif\0"
 
 
@@ -40,7 +40,7 @@ def read(data: bytes) -> Photo:
     kept = [
         (kind, body)
         for kind, body in chunks
-        if (kind in _STILL_TRUE or kind[3:].islower()) and kind != b"eXIf"
+        if (kind in _KEPT_CHUNKS or kind[3:].islower()) and kind != b"eXIf"
         if not body.startswith((_XMP, _HEX_EXIF))
     ]
     photo.native = {"chunks": kept, "default_image": image.info.get("default_image")}

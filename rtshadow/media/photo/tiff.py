@@ -36,7 +36,7 @@ _TEXTS = (270, 271, 272, 305, 306, 315, 33432)
 _REWRITTEN = {*tifffile.TIFF.TAG_FILTERED, 255, 280, 281, 282, 283, 288, 289, 292, 293, 296, 320, 347}
 _REWRITTEN |= {*range(512, 533), _XMP, _ICC, _LAYERS}
 #: tifffile writes no EXIF or GPS directory. These free tags, which sort the same, hold their place.
-_STAND_INS = {ExifTags.IFD.Exif: 34666, ExifTags.IFD.GPSInfo: 34854}
+_PLACEHOLDER_TAGS = {ExifTags.IFD.Exif: 34666, ExifTags.IFD.GPSInfo: 34854}
 
 
 def read(data: bytes) -> Photo:
@@ -123,7 +123,7 @@ def _read_exif(data: bytes, offset: int) -> bytes | None:
 
 
 def _directories(exif: Image.Exif) -> dict[int, dict[int, Any]]:
-    directories = {int(code): dict(exif.get_ifd(code)) for code in _STAND_INS if exif.get_ifd(code)}
+    directories = {int(code): dict(exif.get_ifd(code)) for code in _PLACEHOLDER_TAGS if exif.get_ifd(code)}
     if ExifTags.IFD.Interop in directories.get(ExifTags.IFD.Exif, ()):
         directories[ExifTags.IFD.Exif][ExifTags.IFD.Interop] = exif.get_ifd(ExifTags.IFD.Interop)
     return directories
@@ -138,12 +138,14 @@ def write(photo: Photo, quality: int | None) -> bytes:
             exif = Image.Exif()
             exif.load(page.exif or b"")
             all_directories.append(_directories(exif))
-            stand_ins = [(_STAND_INS[ExifTags.IFD(code)], 4, 1, 0, False) for code in all_directories[-1]]
+            placeholders = [
+                (_PLACEHOLDER_TAGS[ExifTags.IFD(code)], 4, 1, 0, False) for code in all_directories[-1]
+            ]
             writer.write(
                 **_layout(page, quality),
                 iccprofile=page.icc,
                 **(page.native["density"] if page.native else {"resolution": page.dpi}),
-                extratags=_tags(page, exif, order) + stand_ins,
+                extratags=_tags(page, exif, order) + placeholders,
                 metadata=None,
                 software=False,
             )
@@ -202,5 +204,5 @@ def _append_directories(file: io.BytesIO, order: str, pages: list[dict[int, dict
             file.write(bytes(file.seek(0, io.SEEK_END) % 2))
             start = file.tell()
             file.write(directory.tobytes(start))
-            file.seek(offsets[_STAND_INS[ExifTags.IFD(code)]])
+            file.seek(offsets[_PLACEHOLDER_TAGS[ExifTags.IFD(code)]])
             file.write(struct.pack(order + "HHII", code, 4, 1, start))

@@ -1,4 +1,4 @@
-"""A decoded video frame as an upright sRGB picture that converts only what is looked at."""
+"""A decoded video frame as an upright sRGB picture that converts only the parts that are sliced."""
 
 from functools import cache
 

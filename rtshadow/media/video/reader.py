@@ -1,4 +1,4 @@
-"""Read a local video file, and nothing else that it may point to."""
+"""Read a local video file. Playlists and references to other files or URLs are never followed."""
 
 import struct
 from collections.abc import Callable, Iterator
@@ -75,7 +75,7 @@ class VideoFile:
         for item in self._items:
             self._ahead.append(item)
             if isinstance(item, av.VideoFrame):
-                #: Stands for all frames in size, format and colour tags.
+                #: The first frame. Its size, format and colour tags are taken for the whole video.
                 self.first = item
                 break
         else:

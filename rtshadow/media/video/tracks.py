@@ -14,7 +14,7 @@ _STALE_TAGS = ("encoder", "major_brand", "minor_version", "compatible_brands", "
 _STALE_PREFIXES = ("bps", "duration", "number_of_", "_statistics_")
 
 
-def fresh_tags(tags: dict[str, str]) -> dict[str, str]:
+def without_stale_tags(tags: dict[str, str]) -> dict[str, str]:
     return {
         key: value
         for key, value in tags.items()
@@ -24,12 +24,12 @@ def fresh_tags(tags: dict[str, str]) -> dict[str, str]:
 
 def copy_labels(source: Stream, target: Stream) -> None:
     """Language, title and flags such as `default` and `forced`."""
-    target.metadata.update(fresh_tags(source.metadata))
+    target.metadata.update(without_stale_tags(source.metadata))
     target.disposition = source.disposition
 
 
 class Tracks:
-    """Copies each track that the container can hold, encodes sound again, and names the rest."""
+    """Copies each track that the container can hold, encodes sound again, and adds a notice for the rest."""
 
     def __init__(self, video: VideoFile, output: OutputContainer, muxer: str, notices: list[str]) -> None:
         self._video, self._output, self._muxer, self._notices = video, output, muxer, notices

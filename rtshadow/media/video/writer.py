@@ -15,7 +15,7 @@ from rtshadow.errors import InputError
 from rtshadow.media.video import encoders
 from rtshadow.media.video.picture import BT709, FULL_RANGE, depth, has_alpha, turned
 from rtshadow.media.video.reader import VideoFile
-from rtshadow.media.video.tracks import Tracks, copy_labels, fresh_tags
+from rtshadow.media.video.tracks import Tracks, copy_labels, without_stale_tags
 
 _LIMITED_RANGE, _UNSPECIFIED = 1, 2
 _ISO_MUXERS = ("mp4", "mov", "3gp")
@@ -57,7 +57,7 @@ class VideoWriter:
             format=muxer,
             container_options=self._container_options(),
         )
-        self._output.metadata.update(fresh_tags(video.container.metadata))
+        self._output.metadata.update(without_stale_tags(video.container.metadata))
         self._copy_chapters()
         self.tracks = Tracks(video, self._output, muxer, self.notices)
         for source in video.container.streams:

@@ -1,4 +1,4 @@
-"""A real card, or the kernels' own source compiled for the host.
+"""A real GPU, or the kernels' own source compiled for the host.
 
 The host stands in for `ops.cuda_runtime.Gpu` alone. It tests the kernels' arithmetic and indexing and all
 the Python around them. It proves nothing about CuPy, TensorRT, graphs, or threads that really run at once.
@@ -25,13 +25,13 @@ from rtshadow.errors import DeviceError
 
 #: Set by the tests that run other tests again under a sanitizer.
 SANITIZED = "RTSHADOW_TEST_SANITIZED"
-HOST_AND_CARD = ["host", pytest.param("card", marks=pytest.mark.gpu)]
+HOST_AND_GPU = ["host", pytest.param("gpu", marks=pytest.mark.gpu)]
 _BLOCKS, _THREADS = 2, 3
 
 
-def need_card():
+def need_gpu():
     try:
-        card = requirements.find_card()
+        card = requirements.find_gpu()
         requirements.require("CuPy")
     except DeviceError as error:
         pytest.skip(f"needs a GPU: {str(error).partition('; ')[0]}")
@@ -46,7 +46,7 @@ def need_compiler():
 def make_gpu(kind):
     if kind == "host":
         return HostGpu()
-    need_card()
+    need_gpu()
     from rtshadow.backends.cuda.runtime import Gpu
 
     if SANITIZED in os.environ:

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from rtshadow.backends.cpu import onnxruntime
-from rtshadow.backends.cuda.backend import CudaDevice
+from rtshadow.backends.cuda.backend import CudaBackend
 from rtshadow.backends.cuda.tensorrt.builder import read_source
-from tests.backends.cuda.gpus import HostGpu, HostNetwork, need_card
+from tests.backends.cuda.gpus import HostGpu, HostNetwork, need_gpu
 
 RUNNERS = ["host", *(pytest.param(name, marks=pytest.mark.gpu) for name in ("tensorrt", "torch"))]
 #: Each call of `read_source` checks the whole model.
@@ -26,14 +26,14 @@ def real_fp16(path):
 
 def on_host(model, gpu=None, load=onnxruntime.load):
     gpu = gpu or HostGpu()
-    return CudaDevice(model, gpu, lambda path: HostNetwork(gpu, source_of(path, "fp32"), load(path)))
+    return CudaBackend(model, gpu, lambda path: HostNetwork(gpu, source_of(path, "fp32"), load(path)))
 
 
 def device_through(runner):
     """What to give `Enhancer` as its device."""
     if runner == "host":
         return on_host
-    need_card()
+    need_gpu()
     if runner == "tensorrt":
         return "cuda"
     if not pytest.importorskip("torch").cuda.is_available():

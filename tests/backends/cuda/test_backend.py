@@ -1,4 +1,4 @@
-"""The whole GPU path against the CPU path: with the kernels on the host, and on a card."""
+"""The whole GPU path against the CPU path: with the kernels on the host, and on a GPU."""
 
 import json
 from contextlib import ExitStack
@@ -15,7 +15,7 @@ from rtshadow import Enhancer
 from rtshadow.backends.cuda.patches import merged
 from rtshadow.errors import InputError, ModelError
 from rtshadow.models import open_model
-from tests.backends.cuda.gpus import HostGpu, OnHostGpu, need_card
+from tests.backends.cuda.gpus import HostGpu, OnHostGpu, need_gpu
 from tests.backends.cuda.support import RUNNERS, assert_agrees, device_through, drifting, on_host, real_fp16
 
 KNOBS = {"remove": 0.9, "soften": 0.8, "fill": 0.3, "brighten": 0.5}
@@ -192,8 +192,8 @@ def test_arrays_on_the_gpu_with_kernels_on_the_host(shadowed):
 @pytest.mark.gpu
 @pytest.mark.parametrize("runner", ["tensorrt", "torch"])
 @pytest.mark.parametrize("library", ["cupy", "torch"])
-def test_arrays_on_a_card_and_the_callers_stream(runner, library, shadowed):
-    need_card()
+def test_arrays_on_a_gpu_and_the_callers_stream(runner, library, shadowed):
+    need_gpu()
     import cupy
 
     if library == "torch":

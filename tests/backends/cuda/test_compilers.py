@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from rtshadow.backends.cuda.ops import source
-from tests.backends.cuda.gpus import SANITIZED, need_card, need_compiler
+from tests.backends.cuda.gpus import SANITIZED, need_compiler, need_gpu
 
 ROOT = Path(__file__).parents[3]
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-s", "-p", "no:cacheprovider"]
@@ -75,7 +75,7 @@ def test_clean_under_address_sanitizer(address_sanitizer):
 
 @pytest.mark.gpu
 def test_clean_under_compute_sanitizer():
-    need_card()
+    need_gpu()
     if not shutil.which("compute-sanitizer"):
         pytest.skip("needs compute-sanitizer from the CUDA toolkit")
     tool = ["compute-sanitizer", "--error-exitcode", "1", "--report-api-errors", "no"]

@@ -10,7 +10,7 @@ import onnx
 import pytest
 from typer.testing import CliRunner
 
-from rtshadow.backends.cuda.requirements import Card
+from rtshadow.backends.cuda.requirements import GpuInfo
 from rtshadow.backends.cuda.tensorrt import builder, engine_cache
 from rtshadow.backends.cuda.tensorrt.builder import (
     CURRENT,
@@ -124,8 +124,8 @@ def test_the_key_holds_all_that_an_engine_depends_on(cache, source, tmp_path, mo
         key(read_source(source.path, "fp32")),
         key(read_source(face_model("mesh"), "fp16")),
         key(target="sm86"),
-        key(target=CURRENT, card=Card("H100", 90, "13.0")),
-        key(target=CURRENT, card=Card("H200", 90, "13.0")),
+        key(target=CURRENT, gpu=GpuInfo("H100", 90, "13.0")),
+        key(target=CURRENT, gpu=GpuInfo("H200", 90, "13.0")),
     ]
     assert key(read_source(Path(shutil.copy(source.path, tmp_path)), "fp16")) == keys[0]
     monkeypatch.setattr(cache.builder.trt, "__version__", "1.8")
@@ -137,13 +137,13 @@ def test_the_key_holds_all_that_an_engine_depends_on(cache, source, tmp_path, mo
     assert len(set(keys)) == len(keys)
 
 
-def test_which_tensorrt_serves_which_card(monkeypatch, tmp_path):
+def test_which_tensorrt_serves_which_gpu(monkeypatch, tmp_path):
     def order(capability):
-        return [(one.rtx, one.target) for one in builders(Card("any", capability, "13.0"))]
+        return [(one.rtx, one.target) for one in builders(GpuInfo("any", capability, "13.0"))]
 
     monkeypatch.setattr(builder, "CLASSIC", ("no_such_module",))
     assert order(89) == [(True, "sm89")] and order(90) == [(True, CURRENT), (True, PORTABLE)]
-    assert builders(Card("any", 90, "13.0"))[1].build(read_source(tiny_model(tmp_path), "fp16"))
+    assert builders(GpuInfo("any", 90, "13.0"))[1].build(read_source(tiny_model(tmp_path), "fp16"))
     monkeypatch.setattr(builder, "CLASSIC", ("os",))  # any module that is installed
     assert order(89) == [(True, "sm89"), (False, CURRENT)] and order(90)[0] == (False, CURRENT)
 
@@ -175,7 +175,7 @@ def test_a_folder_that_cannot_be_written(cache, source):
         cache.get(source)
 
 
-def test_build_takes_this_machines_card_or_asks_for_a_target(tmp_path):
+def test_build_takes_this_machines_gpu_or_asks_for_a_target(tmp_path):
     done = run(tmp_path, "build")
     assert (done.returncode, done.stderr.count("\n")) == (1, 1) and "--target" in done.stderr
     driver(tmp_path, sm=120)

@@ -1,4 +1,4 @@
-"""The FP16 form of every model, run with real FP16 rounding on the CPU and through TensorRT on a card."""
+"""The FP16 form of every model, run with real FP16 rounding on the CPU and through TensorRT on a GPU."""
 
 import itertools
 
@@ -11,7 +11,7 @@ from rtshadow.backends.cuda.tensorrt.prebuild import onnx_files
 from rtshadow.models import open_model
 from rtshadow.pipeline import reference
 from rtshadow.pipeline.geometry import Box
-from tests.backends.cuda.gpus import make_gpu, need_card
+from tests.backends.cuda.gpus import make_gpu, need_gpu
 from tests.backends.cuda.support import real_fp16, source_of
 
 NAMES = ["detector_near", "detector_far", "mesh", "foreign", "facial"]
@@ -22,7 +22,7 @@ def path_of(name):
 
 
 def through_tensorrt(path):
-    card, gpu = need_card(), make_gpu("card")
+    card, gpu = need_gpu(), make_gpu("gpu")
     from rtshadow.backends.cuda.host_runner import HostRunner
     from rtshadow.backends.cuda.tensorrt.builder import builders
     from rtshadow.backends.cuda.tensorrt.engine_cache import EngineCache

@@ -1,4 +1,4 @@
-"""Each kernel against `ops.reference`, on the host and on a card."""
+"""Each kernel against `ops.reference`, on the host and on a GPU."""
 
 import numpy as np
 import pytest
@@ -11,7 +11,7 @@ from rtshadow.backends.cuda.ops import Program
 from rtshadow.pipeline import reference
 from rtshadow.pipeline.frames import address
 from rtshadow.pipeline.geometry import Box
-from tests.backends.cuda.gpus import HOST_AND_CARD, make_gpu
+from tests.backends.cuda.gpus import HOST_AND_GPU, make_gpu
 
 rngs = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 sides = st.integers(1, 41)
@@ -36,7 +36,7 @@ def pictures(draw):
     return (draw(rngs).random(shape) * reference.white(dtype)).astype(dtype)
 
 
-@pytest.fixture(scope="module", params=HOST_AND_CARD)
+@pytest.fixture(scope="module", params=HOST_AND_GPU)
 def gpu(request):
     gpu = make_gpu(request.param)
     with gpu.active():

@@ -30,11 +30,11 @@ def test_every_model_matches_onnx_runtime():
     ("name", "precision"), [("cpu", "fp32"), pytest.param("cuda", "fp16", marks=pytest.mark.gpu)]
 )
 def test_the_eager_baseline_matches_the_cpu_path(shadowed, name, precision):
-    from benchmarks.torch_eager import EagerDevice
+    from benchmarks.torch_eager import EagerBackend
 
     if name == "cuda":
         device_through("torch")
-    device = partial(EagerDevice, name=name, precision=precision)
+    device = partial(EagerBackend, name=name, precision=precision)
     with Enhancer(device=device) as eager, Enhancer(device="cpu") as cpu:
         for frame in drifting(np.hstack([shadowed[:260, 150:290]] * 2), 3):
             assert_agrees(eager.process(frame), cpu.process(frame), frame)

@@ -9,17 +9,17 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rtshadow.backends.cuda.requirements import CLASSIC, INSTALL, RTX, Card, installed, require
+from rtshadow.backends.cuda.requirements import CLASSIC, INSTALL, RTX, GpuInfo, installed, require
 from rtshadow.errors import DeviceError, InputError, ModelError, one_line
 
 log = logging.getLogger(__name__)
 
 PRECISIONS = ("fp16", "fp32")
-#: TensorRT-RTX's targets for a card that it has no name for: that very card, and its default set of cards.
+#: TensorRT-RTX's targets for a GPU that it has no name for: that very GPU, and its default set of GPUs.
 CURRENT, PORTABLE = "current", "portable"
 
 
-class Source(NamedTuple):
+class OnnxSource(NamedTuple):
     """An ONNX model as TensorRT gets it."""
 
     path: Path
@@ -28,7 +28,7 @@ class Source(NamedTuple):
     outputs: dict[str, tuple[int, ...]]
 
 
-def read_source(path: Path, precision: str) -> Source:
+def read_source(path: Path, precision: str) -> OnnxSource:
     require("onnx")
     import onnx
 
@@ -52,7 +52,7 @@ def read_source(path: Path, precision: str) -> Source:
 
     weights = {tensor.name for tensor in model.graph.initializer}
     inputs, outputs = shapes(model.graph.input), shapes(model.graph.output)
-    return Source(
+    return OnnxSource(
         path, (to_half(model) if precision == "fp16" else model).SerializeToString(), inputs, outputs
     )
 
@@ -86,8 +86,8 @@ class Builder:
     #: For TensorRT-RTX: a name such as "sm89", CURRENT or PORTABLE. Classic TensorRT builds for CURRENT.
     target: str
     precision: str
-    #: The card in this machine, unless `target` is a name.
-    card: Card | None = None
+    #: The GPU in this machine, unless `target` is a name.
+    gpu: GpuInfo | None = None
 
     @property
     def trt(self) -> Any:
@@ -110,9 +110,9 @@ class Builder:
 
     def identity(self) -> list[object]:
         """All that an engine depends on besides its ONNX bytes, which hold its shapes and precisions."""
-        card = self.card[:2] if self.card and self.target == CURRENT else ()
+        gpu = self.gpu[:2] if self.gpu and self.target == CURRENT else ()
         system = () if self.rtx else (platform.system(), platform.machine())
-        return [self.flavour, self.target, *card, *system]
+        return [self.flavour, self.target, *gpu, *system]
 
     def failure(self, what: str) -> DeviceError:
         """The error for a call that returned nothing, with the reason that TensorRT logged."""
@@ -120,7 +120,7 @@ class Builder:
         self.logger.errors.clear()
         return DeviceError(f"{self.flavour} cannot {what}: {reason}")
 
-    def build(self, source: Source) -> bytes:
+    def build(self, source: OnnxSource) -> bytes:
         """A serialised engine. Raise `engine_cache.FORMAT` when an option here changes."""
         trt = self.trt
         self.logger.errors.clear()
@@ -155,14 +155,14 @@ def _precision(wanted: str | None) -> str:
 
 
 def targets(module: str) -> list[str]:
-    """The cards that this TensorRT-RTX builds for with no GPU."""
+    """The GPUs that this TensorRT-RTX builds for with no GPU."""
     return [
         name.lower() for name in _library(module)[0].ComputeCapability.__members__ if name.startswith("SM")
     ]
 
 
 def builder_for(target: str, precision: str | None = None) -> Builder:
-    """The builder for a card that need not be in this machine."""
+    """The builder for a GPU that need not be in this machine."""
     if not (module := installed(RTX)):
         raise DeviceError(f"building for a target needs TensorRT-RTX, which is not installed; {INSTALL}")
     if target not in targets(module):
@@ -170,13 +170,13 @@ def builder_for(target: str, precision: str | None = None) -> Builder:
     return Builder(module, target, _precision(precision))
 
 
-def builders(card: Card, precision: str | None = None) -> list[Builder]:
-    """The ways to run on a card, the likeliest first."""
+def builders(gpu: GpuInfo, precision: str | None = None) -> list[Builder]:
+    """The ways to run on a GPU, the likeliest first."""
     require("TensorRT")
     rtx, classic, precision = installed(RTX), installed(CLASSIC), _precision(precision)
-    found = [Builder(classic, CURRENT, precision, card)] if classic else []
+    found = [Builder(classic, CURRENT, precision, gpu)] if classic else []
     if not rtx:
         return found
-    if (target := f"sm{card.capability}") in targets(rtx):
+    if (target := f"sm{gpu.capability}") in targets(rtx):
         return [Builder(rtx, target, precision), *found]
-    return [*found, Builder(rtx, CURRENT, precision, card), Builder(rtx, PORTABLE, precision)]
+    return [*found, Builder(rtx, CURRENT, precision, gpu), Builder(rtx, PORTABLE, precision)]

@@ -12,7 +12,7 @@ from typing import Any
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from rtshadow.backends.cuda.tensorrt.builder import Builder, Source
+from rtshadow.backends.cuda.tensorrt.builder import Builder, OnnxSource
 from rtshadow.errors import DeviceError
 from rtshadow.files import atomic_write
 
@@ -35,10 +35,10 @@ def read(entry: Path) -> bytes | None:
     except OSError:
         return None
     payload = stored[len(_HEADER) + hashlib.sha256().digest_size :]
-    return payload if stored == _sealed(payload) else None
+    return payload if stored == _with_header(payload) else None
 
 
-def _sealed(payload: bytes) -> bytes:
+def _with_header(payload: bytes) -> bytes:
     return _HEADER + hashlib.sha256(payload).digest() + payload
 
 
@@ -57,7 +57,7 @@ def _locked(entry: Path) -> Iterator[None]:
 def _replace(entry: Path, payload: bytes) -> None:
     """Readers take no lock, so they must see the old file or the whole new one."""
     with atomic_write(entry) as draft:
-        draft.write_bytes(_sealed(payload))
+        draft.write_bytes(_with_header(payload))
 
 
 def write(entry: Path, payload: bytes) -> None:
@@ -69,7 +69,7 @@ class EngineCache:
     def __init__(self, builder: Builder, folder: Path | None = None) -> None:
         self.builder, self.folder = builder, folder or default_folder()
 
-    def entry(self, source: Source) -> Path:
+    def entry(self, source: OnnxSource) -> Path:
         key = hashlib.sha256(
             json.dumps([FORMAT, *self.builder.identity()]).encode() + source.onnx
         ).hexdigest()
@@ -78,7 +78,7 @@ class EngineCache:
             / f"{source.path.stem}-{self.builder.precision}-{self.builder.target}-{key[:24]}.engine"
         )
 
-    def get(self, source: Source, load: Callable[[bytes], Any] = bytes) -> Any:
+    def get(self, source: OnnxSource, load: Callable[[bytes], Any] = bytes) -> Any:
         """What `load` makes of the engine, built first if need be. `load` gives None for a stale one."""
         entry, name = self.entry(source), source.path.stem
         first = read(entry)

@@ -8,7 +8,7 @@ import numpy as np
 
 from rtshadow.backends.cuda.memory import Buffer
 from rtshadow.backends.cuda.tensorrt import engine_cache
-from rtshadow.backends.cuda.tensorrt.builder import Source, read_source
+from rtshadow.backends.cuda.tensorrt.builder import OnnxSource, read_source
 from rtshadow.backends.cuda.tensorrt.engine_cache import EngineCache
 from rtshadow.errors import DeviceError
 
@@ -31,8 +31,8 @@ class TensorRtNetwork:
         else:
             self._start(engine.create_execution_context(), source)
 
-    def _start_rtx(self, engine: Any, source: Source, entry: Path) -> None:
-        """TensorRT-RTX compiles an engine's kernels for the card as it starts, so keep those too."""
+    def _start_rtx(self, engine: Any, source: OnnxSource, entry: Path) -> None:
+        """TensorRT-RTX compiles an engine's kernels for the GPU as it starts, so keep those too."""
         config = engine.create_runtime_config()
         kernels = config.create_runtime_cache()
         self._parents += [kernels, config]
@@ -44,7 +44,7 @@ class TensorRtNetwork:
             with suppress(DeviceError):  # engines can come in a read-only folder
                 engine_cache.write(entry, bytes(compiled))
 
-    def _start(self, context: Any, source: Source) -> None:
+    def _start(self, context: Any, source: OnnxSource) -> None:
         if context is None:
             raise self._builder.failure(f"prepare {self._name}")
         self._context = context
