@@ -10,11 +10,11 @@ from pathlib import Path
 import torch
 
 from benchmarks.torch_onnx import TorchModel
-from rtshadow.devices.cuda import CudaDevice
+from rtshadow.backends.cuda.backend import CudaBackend
+from rtshadow.backends.cuda.memory import Buffer
+from rtshadow.backends.cuda.runtime import Gpu
+from rtshadow.backends.cuda.tensorrt.builder import read_source
 from rtshadow.models import Model
-from rtshadow.ops.cuda_memory import Buffer
-from rtshadow.ops.cuda_runtime import Gpu
-from rtshadow.runners.engines import read_source
 
 
 class TorchNetwork:
@@ -49,6 +49,6 @@ def _buffer(shape: tuple[int, ...]) -> Buffer:
     return Buffer(tensor.data_ptr(), shape, tensor)
 
 
-def captured_torch(model: Model, precision: str = "fp16") -> CudaDevice:
+def captured_torch(model: Model, precision: str = "fp16") -> CudaBackend:
     gpu = Gpu()
-    return CudaDevice(model, gpu, lambda path: TorchNetwork(gpu, path, precision))
+    return CudaBackend(model, gpu, lambda path: TorchNetwork(gpu, path, precision))

@@ -12,7 +12,7 @@ import torch
 from onnx.numpy_helper import to_array
 from torch import nn
 
-from rtshadow.runners.onnxruntime import OnnxRunner
+from rtshadow.backends.cpu.onnxruntime import OnnxRunner
 from train.checkpoint import Checkpoint
 from train.paths import CACHE, DATA, ROOT, WEIGHTS
 from train.settings import Settings

@@ -15,7 +15,7 @@ from benchmarks.quality.sheets import Case, worst_sheet
 from benchmarks.quality.targets import TARGETS, target
 from rtshadow.enhancer import Enhancer
 from rtshadow.knobs import DEFAULTS, Knobs
-from rtshadow.ops.geometry import Array
+from rtshadow.pipeline.geometry import Array
 
 _KNOBS = [
     DEFAULTS,

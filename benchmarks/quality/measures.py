@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from benchmarks.quality.pictures import lab, resized
-from rtshadow.ops.geometry import Array
+from rtshadow.pipeline.geometry import Array
 from train.data import parts
 
 #: Harm and the step are defined on pictures whose longer side has this many pixels.

@@ -11,7 +11,7 @@ from benchmarks.quality.sheets import Case, every_sheet, worst_sheet
 from benchmarks.quality.targets import SHADOW_FREE, TARGETS, target
 from rtshadow.enhancer import Enhancer
 from rtshadow.errors import InputError
-from rtshadow.ops.geometry import Array
+from rtshadow.pipeline.geometry import Array
 from train.data import pair_folder
 
 

@@ -11,7 +11,7 @@ from PIL import Image
 from benchmarks.quality.pictures import read, resized, still
 from rtshadow.enhancer import Enhancer
 from rtshadow.face.mesh import Face
-from rtshadow.ops.geometry import Array
+from rtshadow.pipeline.geometry import Array
 from train.data import parts
 
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from rtshadow.face.mesh import Face
-from rtshadow.ops.geometry import Array
+from rtshadow.pipeline.geometry import Array
 
 #: The face mesh's vertex on the lower lip.
 _LIP = 17

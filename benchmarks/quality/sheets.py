@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from rtshadow.face.mesh import Face
-from rtshadow.ops.geometry import Array
+from rtshadow.pipeline.geometry import Array
 
 #: In pixels: the longest side of a sheet, the height of a caption, and the gap between two cases.
 _SIDE, _CAPTION, _GAP = 2000, 18, 4

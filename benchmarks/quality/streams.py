@@ -14,7 +14,7 @@ from benchmarks.quality.sheets import Case, head, worst_sheet
 from benchmarks.quality.targets import TARGETS, target
 from rtshadow.enhancer import Enhancer
 from rtshadow.face.mesh import Face
-from rtshadow.ops.geometry import Array
+from rtshadow.pipeline.geometry import Array
 
 _CLIPS = ["desk_1080p.mp4", "single_face.mp4", "WolfgangLanger_Pexels.mp4"]
 _NOISE, _BLOCK = 3.0, 12

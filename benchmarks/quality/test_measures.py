@@ -9,7 +9,7 @@ from PIL import Image
 from benchmarks.quality import measures
 from benchmarks.quality.sheets import Case, every_sheet
 from benchmarks.quality.targets import target
-from rtshadow.ops.geometry import Array
+from rtshadow.pipeline.geometry import Array
 from train.data import parts
 
 

@@ -9,7 +9,7 @@ from benchmarks.quality.run import REMOVE, Run
 from benchmarks.quality.shadows import band, expose
 from benchmarks.quality.sheets import Case, worst_sheet
 from benchmarks.quality.targets import SHADOW_FREE, TARGETS, target
-from rtshadow.ops.geometry import Array
+from rtshadow.pipeline.geometry import Array
 
 #: The folders of portraits that need little or no help.
 _SETS = {"london": "Studio", "canada": "Studio", "congress": "Studio", "faker": "Generated, softly side-lit"}

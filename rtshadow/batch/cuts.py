@@ -1,11 +1,11 @@
-"""Follow the faces of a video, and start afresh at each cut."""
+"""Follow the faces of a video, and reset the tracking at each cut."""
 
 from typing import Any
 
 import numpy as np
 
+from rtshadow.correction import Correction
 from rtshadow.enhancer import Enhancer
-from rtshadow.ops.correction import Correction
 
 #: A cut changes the picture by at least this share of its range, on average...
 _LEAST_CHANGE = 0.05
@@ -31,7 +31,7 @@ class CutDetector:
         return change > max(_LEAST_CHANGE, _JUMP * usual)
 
 
-class Follower:
+class VideoAnalyser:
     """Gives the corrections for the frames of one video, in order."""
 
     def __init__(self, enhancer: Enhancer) -> None:

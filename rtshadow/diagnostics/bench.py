@@ -13,15 +13,15 @@ from typing import Any
 import cv2
 import numpy as np
 
+from rtshadow.backends.cpu import onnxruntime
+from rtshadow.backends.cpu import ops as cpu
 from rtshadow.enhancer import Enhancer
-from rtshadow.face.finder import Finder, stream_looks
+from rtshadow.face.finder import Finder, stream_passes
 from rtshadow.face.mesh import Face
-from rtshadow.media.video import VideoFile
+from rtshadow.media.video.reader import VideoFile
 from rtshadow.models import Model, open_model
-from rtshadow.ops import cpu
-from rtshadow.ops.geometry import Array
-from rtshadow.runners import onnxruntime
-from rtshadow.stages import Settings, Stages
+from rtshadow.pipeline.geometry import Array
+from rtshadow.pipeline.stages import Stages, StageSettings
 
 _WARM_UP = 10
 _FRAME = "whole frame"
@@ -66,7 +66,7 @@ class _EachStage:
     """Runs a frame's stages one after another. In the enhancer some of them run side by side."""
 
     def __init__(self, model: Model, clock: _Clock) -> None:
-        self._model, self._clock, self._finder = model, clock, Finder(onnxruntime.load)
+        self._model, self._clock, self._finder = model, clock, Finder(onnxruntime.load, cpu)
         ops = vars(cpu) | {name: clock.timed(name, getattr(cpu, name)) for name in ("crop", "mirror")}
         self._stages = Stages(
             model,
@@ -75,8 +75,8 @@ class _EachStage:
             np.asarray,
         )
 
-    def __call__(self, frame: Array, index: int, face: Face, settings: Settings) -> None:
-        timed, looks, box = self._clock.timed, stream_looks(frame.shape), face.head(self._model.margin)
+    def __call__(self, frame: Array, index: int, face: Face, settings: StageSettings) -> None:
+        timed, looks, box = self._clock.timed, stream_passes(frame.shape), face.head(self._model.margin)
         timed("detector (3 a second)", self._finder.detect)(frame, looks[index % len(looks)])
         timed("landmarks", self._finder.landmarks)(frame, face.view)
         points = box.to_crop(face.landmarks[:, :2], self._model.facial.size)
@@ -108,7 +108,7 @@ def measure(width: int, height: int, frames: int, **settings: Any) -> Report:
         each_stage = _EachStage(model, clock)
         for index, (seen, frame) in enumerate(zip(faces, _demo(width, height), strict=False)):
             for face in seen:
-                each_stage(frame, index, face, Settings.of(enhancer.knobs, model))
+                each_stage(frame, index, face, StageSettings.of(enhancer.knobs, model))
     figures = {name: _figures(seconds[-frames:]) for name, seconds in clock.seconds.items()}
     return Report(enhancer.device, width, height, frames, round(1000 / figures[_FRAME]["mean"], 1), figures)
 

@@ -16,8 +16,8 @@ import pytest
 from rtshadow.cli import main
 from rtshadow.live import run, stream
 from rtshadow.live.settings import save_settings
-from rtshadow.media import camera
-from rtshadow.media.camera_types import CameraInfo, Mode
+from rtshadow.media.camera import discovery
+from rtshadow.media.camera.types import CameraInfo, Mode
 from rtshadow.media.recording import Recording
 from tests.live.support import ROOT, eventually, live, panel_address, played
 
@@ -28,10 +28,10 @@ posix = pytest.mark.skipif(os.name != "posix", reason="POSIX signals and limits"
 def call(monkeypatch, tmp_path):
     """Runs the command in this process, in an empty folder and with no camera. Gives what it exits with."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(camera, "_list_cameras", list)
+    monkeypatch.setattr(discovery, "_list_cameras", list)
     monkeypatch.setattr(logging, "basicConfig", lambda **_: None)
     # On a busy machine a slow frame must not count as hung, which would end this whole process.
-    monkeypatch.setattr(stream, "HUNG", 600)
+    monkeypatch.setattr(stream, "HANG_TIMEOUT", 600)
 
     def call(*args):
         monkeypatch.setattr(sys, "argv", ["rtshadow", "live", *map(str, args)])
@@ -106,7 +106,7 @@ def test_a_wrong_call_exits_with_2(call, args):
 
 
 def test_a_stored_camera_that_is_missing_is_not_replaced(call, monkeypatch):
-    monkeypatch.setattr(camera, "_list_cameras", lambda: [CameraInfo(0, "Bedroom", "nowhere", "")])
+    monkeypatch.setattr(discovery, "_list_cameras", lambda: [CameraInfo(0, "Bedroom", "nowhere", "")])
     save_settings({"camera": "Desk"})
     message = call()
     assert "'Desk' not found" in message and "'Bedroom'" in message and "settings.json" in message
@@ -127,7 +127,7 @@ def taken_port():
 def test_a_taken_port_is_an_error_only_if_it_was_asked_for(call, monkeypatch, caplog):
     with taken_port() as port:
         assert f"port {port} is taken" in call("--source", "demo", "--port", port)
-        monkeypatch.setattr(run, "USUAL_PORT", port)
+        monkeypatch.setattr(run, "DEFAULT_PORT", port)
         assert call("--source", "demo", "--seconds", 0.1) == 0
     assert "for this run only" in caplog.text
 

@@ -5,12 +5,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from rtshadow.backends.cpu import onnxruntime
+from rtshadow.backends.cpu import ops as cpu
 from rtshadow.errors import InputError
 from rtshadow.face.mesh import Face
 from rtshadow.models import open_model
-from rtshadow.ops import cpu
-from rtshadow.ops.geometry import Array, Box
-from rtshadow.runners import onnxruntime
+from rtshadow.pipeline.geometry import Array, Box
 
 #: OTHER is the background, clothes and any thing. FACE includes the ears, the neck and clear glasses.
 OTHER, FACE, HAIR, BEARD, HAT, SUNGLASSES, HAND = range(7)

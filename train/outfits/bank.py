@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from rtshadow.ops.geometry import Array
+from rtshadow.pipeline.geometry import Array
 from train.data import parts, store
 from train.data.portraits import RECORD, SIDE, whole
 from train.data.surface import blur

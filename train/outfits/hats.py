@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from numpy.random import Generator
 
-from rtshadow.ops.geometry import Array
+from rtshadow.pipeline.geometry import Array
 from train.data import parts
 from train.data.head import rasterise
 from train.data.portraits import SIDE

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtshadow.ops.geometry import Array
+from rtshadow.pipeline.geometry import Array
 
 #: The landmarks in front of each ear, at the top of the forehead and under the chin.
 _LEFT, _RIGHT, _TOP, _CHIN = 234, 454, 10, 152

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from rtshadow.ops.geometry import Array
+from rtshadow.pipeline.geometry import Array
 from train.data import parts
 from train.outfits.layers import Layer, colour, noise, oval, polygon, solid, stroke
 from train.outfits.pose import Pose

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from rtshadow.errors import InputError
-from rtshadow.ops.geometry import Array
+from rtshadow.pipeline.geometry import Array
 from train.data import parts
 from train.data.portraits import whole
 from train.outfits import bank
