@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from rtshadow import models
 from rtshadow.backends.cpu.onnxruntime import OnnxRunner
 from rtshadow.errors import InputError, ModelError
+from rtshadow.files import atomic_write
 from train.checkpoint import Checkpoint
 from train.recipes import RECIPES
 
@@ -54,8 +55,8 @@ def _write_card(folder: Path, margin: float, stages: dict[str, Any]) -> None:
         (folder / models.CARD).unlink(missing_ok=True)
         return
     card = {"format": models.FORMAT, "margin": margin, "stages": dict(sorted(stages.items()))}
-    (partial := folder / f"{models.CARD}.partial").write_text(json.dumps(card, indent=2) + "\n")
-    partial.replace(folder / models.CARD)
+    with atomic_write(folder / models.CARD) as draft:
+        draft.write_text(json.dumps(card, indent=2) + "\n")
 
 
 def _kept_stages(folder: Path, margin: float, replaced: set[str]) -> dict[str, Any]:

@@ -16,9 +16,9 @@ from rtshadow.backends.cpu.onnxruntime import OnnxRunner
 from train.checkpoint import Checkpoint
 from train.paths import CACHE, DATA, ROOT, WEIGHTS
 from train.settings import Settings
-from train.synthesis.draw import Draw
+from train.synthesis.assets import Assets
+from train.synthesis.batch_rng import BatchRng
 from train.synthesis.pairs import Pairs
-from train.synthesis.studio import Studio
 
 #: About the length that Muon's steps and weight decay give a filter. It decides how fast the filter learns.
 _FILTER_NORM = 2.5
@@ -77,9 +77,9 @@ def main() -> None:
         people = settings.pairs.people(
             settings.pairs.load([DATA / one for one in settings.pairs.folders], CACHE), cpu
         )
-        studio = Studio(people, DATA / "silhouettes", cpu, False, settings.size, settings.margin)
+        assets = Assets(people, DATA / "silhouettes", cpu, False, settings.size, settings.margin)
         with torch.compiler.set_stance("force_eager"):
-            pairs = settings.pairs.of(studio, [])(Draw(0, 96, cpu))
+            pairs = settings.pairs.of(assets, [])(BatchRng(0, 96, cpu))
         _load(network := settings.network().eval(), folder / f"{stage}.onnx", pairs)
         Checkpoint(settings, step, network.state_dict(), [], figures, []).save(WEIGHTS / stage)
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import pickle
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from rtshadow.errors import InputError
+from rtshadow.files import atomic_write
 from train.settings import Settings
 
 FORMAT = 2
@@ -26,7 +27,7 @@ class Checkpoint:
     #: Figures on the validation pairs at this step.
     figures: dict[str, float]
     #: The `summary` of each run that this one's weights came through, the oldest first.
-    lineage: list[dict[str, Any]]
+    lineage: list[dict[str, Any]] = field(default_factory=list)
 
     def network(self) -> nn.Module:
         """The trained network, ready to run."""
@@ -50,9 +51,8 @@ class Checkpoint:
 
     def save(self, run: Path) -> None:
         run.mkdir(parents=True, exist_ok=True)
-        partial = run / f"{NAME}.partial"
-        torch.save({"format": FORMAT, **vars(self), "settings": asdict(self.settings)}, partial)
-        partial.replace(run / NAME)
+        with atomic_write(run / NAME) as draft, draft.open("wb") as file:
+            torch.save({"format": FORMAT, **vars(self), "settings": asdict(self.settings)}, file)
 
     @classmethod
     def load(cls, run: Path) -> "Checkpoint":
@@ -71,8 +71,7 @@ class Checkpoint:
 
 
 def _upgrade(state: dict[str, Any], run: Path) -> None:
-    """Turn format 1 into format 2. Its runs began from nothing, and its networks took no `parts`."""
-    state["lineage"] = []
+    """Turn format 1 into format 2. Its networks took no `parts`."""
     recipe, shape = state["settings"]["recipe"], state["settings"]["shape"]
     if recipe == "live-foreign" and not (shape.pop("balanced", False) and shape.pop("healing", False)):
         raise InputError(f"{run / NAME} holds a network from before the first release; train it again")

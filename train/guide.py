@@ -7,7 +7,7 @@ from train import processes
 from train.checkpoint import Checkpoint
 from train.data.parts import BEARD, CLASSES, FACE, HAIR, HAT
 from train.networks.skin import resized
-from train.synthesis.draw import Draw
+from train.synthesis.batch_rng import BatchRng
 from train.synthesis.pairs import Pairs
 
 #: The share of the training pairs in which hats are called hair, and in which all but the face is. The parts
@@ -22,14 +22,14 @@ class Guide:
         self._classes = torch.arange(CLASSES, device=device)[:, None, None]
 
     @torch.no_grad()
-    def __call__(self, pairs: Pairs, draw: Draw | None = None) -> Pairs:
-        """The pairs with `parts` as their last input. With a `draw`, some of those are wrong on purpose."""
+    def __call__(self, pairs: Pairs, rng: BatchRng | None = None) -> Pairs:
+        """The pairs with `parts` as their last input. With a `rng`, some of those are wrong on purpose."""
         with processes.mixed_precision(pairs.source.device):
             (parts,) = self._network(resized(pairs.inputs[0], self._size))
-        return pairs._replace(inputs=(*pairs.inputs, self._misled(parts, draw) if draw else parts))
+        return pairs._replace(inputs=(*pairs.inputs, self._misled(parts, rng) if rng else parts))
 
-    def _misled(self, parts: Tensor, draw: Draw) -> Tensor:
-        classes, luck = self._classes, draw.uniform()
+    def _misled(self, parts: Tensor, rng: BatchRng) -> Tensor:
+        classes, luck = self._classes, rng.uniform()
         wrong = torch.where(luck < _MISLED, classes == HAT, (classes != FACE) & (classes != BEARD))
         moved = parts * (wrong & (luck < 2 * _MISLED))
         return parts - moved + moved.sum(1, keepdim=True) * (classes == HAIR)

@@ -23,9 +23,9 @@ from train.paths import CACHE, DATA
 from train.recipes import RECIPES, Recipe
 from train.settings import Settings
 from train.start import grow, trained
-from train.synthesis.draw import Draw
+from train.synthesis.assets import Assets
+from train.synthesis.batch_rng import BatchRng
 from train.synthesis.pairs import Pairs
-from train.synthesis.studio import Studio
 
 log = logging.getLogger(__name__)
 
@@ -95,21 +95,21 @@ def train(
 
     synthesise, unseen = (
         settings.pairs.of(
-            Studio(people, DATA / "silhouettes", device, validate, settings.size, settings.margin),
+            Assets(people, DATA / "silhouettes", device, validate, settings.size, settings.margin),
             settings.without,
         )
         for validate in (False, True)
     )
     guide: Callable[..., Pairs] = Guide(labeller, device) if labeller else lambda pairs, *_: pairs
     batches = min(_VALIDATION_BATCHES, settings.steps) if first else 0
-    validation = [guide(unseen(Draw(index, share, device))) for index in range(batches)]
+    validation = [guide(unseen(BatchRng(index, share, device))) for index in range(batches)]
     scored = fabric.setup_module(torch.compile(_Scored(network, recipe.result, loss_of), dynamic=False))  # type: ignore[arg-type]
 
     with _reporting(fabric, run, first_step) as (progress, curves):
         for step in progress.track(range(first_step, settings.steps), description=name):
             seed = np.random.SeedSequence([settings.seed, step, fabric.global_rank]).generate_state(1)[0]
-            draw = Draw(int(seed), share, device)
-            pairs = guide(recipe.privilege(synthesise(draw), draw), draw)
+            rng = BatchRng(int(seed), share, device)
+            pairs = guide(recipe.add_hints(synthesise(rng), rng), rng)
             with processes.mixed_precision(device):
                 loss = scored(pairs)
             fabric.backward(loss)

@@ -2,12 +2,13 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d, conv2d, nll_loss
+from torch.nn.functional import conv2d, nll_loss
 
 from train.data import parts
+from train.networks.pooling import box_blur, halved
 from train.perceptual import Lpips, Vgg
 from train.synthesis.pairs import Pairs
-from train.synthesis.sitters import luma
+from train.synthesis.portrait_batch import luma
 
 #: Of conv1_2 to conv5_2 in the feature loss, as in Zhang, Ng and Chen (2018). The input counts 1.
 _LAYER_WEIGHTS = (1 / 2.6, 1 / 4.8, 1 / 3.7, 1 / 5.6, 10 / 1.5)
@@ -48,11 +49,11 @@ def _lines(error: Tensor, target: Tensor) -> Tensor:
     """The error's ridges, other than where the target's own detail hides them."""
 
     def ridges(image: Tensor) -> Tensor:
-        x = avg_pool2d(image, 2)  # at full size, most would be noise
+        x = halved(image)  # at full size, most would be noise
         around = x[..., :-2, 1:-1] + x[..., 2:, 1:-1] + x[..., 1:-1, :-2] + x[..., 1:-1, 2:]
         return x[..., 1:-1, 1:-1] - around / 4
 
-    detail = avg_pool2d(ridges(luma(target)).abs(), 5, 1, 2)
+    detail = box_blur(ridges(luma(target)).abs())
     return _rms(ridges(error) / (1 + detail / 0.01), 1e-4)
 
 

@@ -19,12 +19,12 @@ from train.networks.gridnet import FacialGridNet, ForeignGridNet
 from train.networks.live import FacialNet, ForeignNet, PartsNet
 from train.optimiser import CosineAdamW, Muon, Optimiser, SteppedAdam
 from train.paths import DATA
-from train.synthesis import album, asfw, facial, foreign, labelled, psm
-from train.synthesis.album import Album
-from train.synthesis.draw import Draw
+from train.synthesis import asfw, facial, foreign, labelled, photo_set, psm
+from train.synthesis.assets import Assets
+from train.synthesis.batch_rng import BatchRng
 from train.synthesis.pairs import Pairs, hinted
-from train.synthesis.sitters import Portraits
-from train.synthesis.studio import Studio
+from train.synthesis.photo_set import PhotoSet
+from train.synthesis.portrait_batch import PortraitSet
 
 #: The crop's side as a multiple of the face's. All recipes share it, so that any two stages make a model.
 MARGIN = 1.6
@@ -33,10 +33,10 @@ MARGIN = 1.6
 @dataclass(frozen=True)
 class Synthesis:
     stage: str
-    #: From folders of pictures and the cache's folder to records, and from those to the people in a studio.
+    #: From folders of pictures and the cache's folder to records, and from those to a set on a device.
     load: Callable[[Sequence[Path], Path], Array]
     people: Callable[[Array, torch.device], Any]
-    make: Callable[[Studio[Any], Any], Callable[[Draw], Pairs]]
+    make: Callable[[Assets[Any], Any], Callable[[BatchRng], Pairs]]
     style: Any
     #: The folders of the data that it draws on, unless the user names others.
     folders: tuple[str, ...] = ("faces",)
@@ -45,10 +45,10 @@ class Synthesis:
     def parts(self) -> list[str]:
         return [field.name for field in dataclasses.fields(self.style)]
 
-    def of(self, studio: Studio[Any], without: list[str]) -> Callable[[Draw], Pairs]:
+    def of(self, assets: Assets[Any], without: list[str]) -> Callable[[BatchRng], Pairs]:
         """What makes the pairs, with those of its parts switched off that `without` names."""
         off = dict.fromkeys(set(without) & set(self.parts), False)
-        return self.make(studio, dataclasses.replace(self.style, **off))
+        return self.make(assets, dataclasses.replace(self.style, **off))
 
 
 def _shaped(folders: Sequence[Path], cache: Path) -> Array:
@@ -57,13 +57,13 @@ def _shaped(folders: Sequence[Path], cache: Path) -> Array:
 
 _EVERYDAY = ("faces", "faces_wild")
 SYNTHESES = {
-    "labelled": Synthesis("parts", _shaped, Portraits, labelled.Labelled, foreign.Style(), _EVERYDAY),
-    "sun": Synthesis("foreign", _shaped, Portraits, foreign.Foreign, foreign.Style(), _EVERYDAY),
-    "psm": Synthesis("foreign", photos.load_portraits, Album, psm.Psm, psm.Style()),
-    "asfw": Synthesis("foreign", photos.load_portraits, Album, asfw.Asfw, asfw.Style()),
-    "pairs": Synthesis("foreign", photos.load_pairs, Album, album.Ready, album.Style()),
-    "room": Synthesis("facial", _shaped, Portraits, facial.Room, facial.Style(), _EVERYDAY),
-    "stage": Synthesis("facial", _shaped, Portraits, facial.Stage, facial.Style()),
+    "labelled": Synthesis("parts", _shaped, PortraitSet, labelled.Labelled, foreign.Style(), _EVERYDAY),
+    "sun": Synthesis("foreign", _shaped, PortraitSet, foreign.Foreign, foreign.Style(), _EVERYDAY),
+    "psm": Synthesis("foreign", photos.load_portraits, PhotoSet, psm.Psm, psm.Style()),
+    "asfw": Synthesis("foreign", photos.load_portraits, PhotoSet, asfw.Asfw, asfw.Style()),
+    "pairs": Synthesis("foreign", photos.load_pairs, PhotoSet, photo_set.Ready, photo_set.Style()),
+    "room": Synthesis("facial", _shaped, PortraitSet, facial.Room, facial.Style(), _EVERYDAY),
+    "stage": Synthesis("facial", _shaped, PortraitSet, facial.Stage, facial.Style()),
 }
 
 
@@ -85,7 +85,7 @@ class Recipe:
     result: Callable[..., Tensor] = losses.corrected
     validate: Callable[[list[Tensor], list[Pairs], Path], dict[str, float]] = validation.of_pictures
     #: What the training pairs get that validation and the product lack.
-    privilege: Callable[[Pairs, Draw], Pairs] = lambda pairs, _: pairs
+    add_hints: Callable[[Pairs, BatchRng], Pairs] = lambda pairs, _: pairs
     #: The network's flags that `--without` can name.
     modules: tuple[str, ...] = ()
     knobs: dict[str, list[float]] = dataclasses.field(default_factory=dict)
@@ -150,7 +150,7 @@ RECIPES = {
         rate=2e-4,
         loss=lambda _: losses.FseLoss(),
         features=lambda: "vgg16",
-        privilege=hinted,
+        add_hints=hinted,
         modules=("mask", "coarse", "refine"),
     ),
 }

@@ -43,7 +43,7 @@ class Settings:
         synthesis: str | None = None,
         rate: float | None = None,
     ) -> "Settings":
-        """A recipe with a user's changes, checked. `portraits`, `features` and `guide` are left to the run."""
+        """A recipe with a user's changes, checked. The run fills in `portraits`, `features` and `guide`."""
         if recipe not in RECIPES:
             raise InputError(f"no recipe is called {recipe!r}; choose {', '.join(RECIPES)}")
         chosen, without = RECIPES[recipe], sorted(set(without or []))

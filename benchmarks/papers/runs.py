@@ -10,7 +10,6 @@ from export.model_folder import export
 from rtshadow.models import CARD
 from train import loop
 from train.checkpoint import Checkpoint
-from train.paths import DATA
 from train.settings import Settings
 
 #: Well above the papers' rates, for so short a run. At 0.002 a GridNet diverges.
@@ -22,27 +21,32 @@ class Row(NamedTuple):
     """One row of a table: the same run with one or more seeds."""
 
     name: str
-    runs: list[Settings]
+    recipe: str
+    #: The options of each run.
+    options: list[dict[str, Any]]
+
+    @property
+    def runs(self) -> list[Settings]:
+        return [Settings.of(self.recipe, **options) for options in self.options]
 
     def folders(self, root: Path) -> list[Path]:
         return [root / f"{self.name.replace(' ', '-')}-{settings.seed}" for settings in self.runs]
 
 
-def _small(recipe: str, **changes: Any) -> Settings:
-    usual: dict[str, Any] = {"width": 0.25, "size": 32, "rate": _RATES[recipe]}
-    return Settings.of(recipe, **usual | changes)
+def _small(name: str, recipe: str, seeds: tuple[int, ...] = (0,), **changes: Any) -> Row:
+    usual = {"width": 0.25, "size": 32, "rate": _RATES[recipe]}
+    return Row(name, recipe, [usual | changes | {"seed": seed} for seed in seeds])
 
 
 def _ablation(recipe: str, *without: str, synthesis: str | None = None) -> Row:
     name = " ".join([recipe, *([synthesis] if synthesis else []), *(f"no-{part}" for part in without)])
-    changes = {"batch": 4, "steps": 600, "without": list(without), "synthesis": synthesis}
-    return Row(name, [_small(recipe, seed=seed, **changes) for seed in _SEEDS])
+    return _small(name, recipe, _SEEDS, batch=4, steps=600, without=list(without), synthesis=synthesis)
 
 
 MAIN = [
-    Row("psm-foreign main", [_small("psm-foreign", width=0.5, rate=5e-4, batch=8, steps=6000)]),
-    Row("fse main", [_small("fse", batch=8, steps=4000)]),
-    Row("psm-facial main", [_small("psm-facial", batch=4, steps=1500)]),
+    _small("psm-foreign main", "psm-foreign", width=0.5, rate=5e-4, batch=8, steps=6000),
+    _small("fse main", "fse", batch=8, steps=4000),
+    _small("psm-facial main", "psm-facial", batch=4, steps=1500),
 ]
 ABLATIONS = [
     _ablation("psm-foreign"),
@@ -63,8 +67,8 @@ def _made(settings: Settings, run: Path) -> bool:
 
 def make(row: Row, root: Path) -> None:
     """Train and export what is still missing of a row. A run's model is the folder `model` in it."""
-    for settings, run in zip(row.runs, row.folders(root), strict=True):
+    for options, settings, run in zip(row.options, row.runs, row.folders(root), strict=True):
         if not _made(settings, run):
             with torch.compiler.set_stance("force_eager"):
-                loop.train(settings, DATA / "faces", run, save_every=500)
+                loop.train(row.recipe, options, run, save_every=500)
             export([run], run / "model")

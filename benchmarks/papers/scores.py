@@ -14,7 +14,7 @@ from rtshadow.backends.cpu import onnxruntime
 from rtshadow.backends.cpu import ops as cpu
 from rtshadow.correction import Correction
 from rtshadow.enhancer import Enhancer
-from rtshadow.models import FACIAL_KNOBS, FORMAT_1_INPUTS, open_model
+from rtshadow.models import FACIAL_KNOBS, INPUTS, open_model
 from rtshadow.pipeline.blending import weight
 from rtshadow.pipeline.geometry import Array
 from train import processes
@@ -23,9 +23,9 @@ from train.data.pair_folder import Pair
 from train.paths import CACHE, DATA
 from train.perceptual import Lpips
 from train.recipes import MARGIN, SYNTHESES
-from train.synthesis.draw import Draw
+from train.synthesis.assets import Assets
+from train.synthesis.batch_rng import BatchRng
 from train.synthesis.pairs import Pairs, initial_mask
-from train.synthesis.studio import Studio
 
 _SYNTHETIC_PAIRS, _SIDE = 48, 256
 METRICS = ["PSNR", "SSIM", "MSE", "LPIPS"]
@@ -82,21 +82,28 @@ def with_initial_mask(run: Path, pairs: list[Pair]) -> Iterator[Array]:
 def synthetic(name: str) -> Pairs:
     """A test set as published: 256 pixels, unseen faces and unseen silhouettes, with no part switched off."""
     synthesis, device = SYNTHESES[name], torch.device("cpu")
-    people = synthesis.people(synthesis.load(DATA / "faces", CACHE), device)
+    people = synthesis.people(synthesis.load([DATA / "faces"], CACHE), device)
     with torch.compiler.set_stance("force_eager"):
-        make = synthesis.of(Studio(people, DATA / "silhouettes", device, True, _SIDE, MARGIN), [])
-        return make(Draw(2**31, _SYNTHETIC_PAIRS, device))
+        make = synthesis.of(Assets(people, DATA / "silhouettes", device, True, _SIDE, MARGIN), [])
+        return make(BatchRng(2**31, _SYNTHETIC_PAIRS, device))
 
 
 def on_synthetic(model: str | Path, stage_name: str, pairs: Pairs) -> Pictures:
     """One stage's exported network on the crops, with its maps brought back to their size."""
-    stage = getattr(open_model(model), stage_name)
+    opened = open_model(model)
+    stage = getattr(opened, stage_name)
     given = {
         name: values.minimum(torch.tensor([stage.knobs.get(knob, 0.0) for knob in FACIAL_KNOBS]))
         if name == "knobs"
         else interpolate(values, stage.size, mode="area")
-        for name, values in zip(FORMAT_1_INPUTS[stage_name], pairs.inputs, strict=True)
+        for name, values in zip(INPUTS[stage_name], pairs.inputs, strict=False)
     }
+    if opened.parts and "parts" in stage.inputs:
+        label, crops = (
+            onnxruntime.load(opened.parts.path),
+            interpolate(pairs.source, opened.parts.size, mode="area"),
+        )
+        given["parts"] = torch.cat([torch.from_numpy(label(crop[None].numpy())[0]) for crop in crops])
     run = onnxruntime.load(stage.path)
     maps = [
         run(*(given[name][[index]].numpy() for name in stage.inputs)) for index in range(len(pairs.source))

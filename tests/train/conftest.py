@@ -13,7 +13,7 @@ def eager():
 
 @pytest.fixture(scope="session")
 def faces(data, tmp_path_factory):
-    """Six portraits, a broken file and a picture with no face."""
+    """Six portraits with no labels, a broken file and a picture with no face."""
     folder = tmp_path_factory.mktemp("faces")
     for path in [
         *sorted((data / "faces" / "london").glob("*.jpg"))[:12:2],
@@ -45,14 +45,16 @@ def train(faces, cache, monkeypatch):
     """Runs four steps of a recipe, and returns the checkpoint."""
     from train import loop
     from train.checkpoint import Checkpoint
-    from train.settings import Settings
-    from train.synthesis.studio import Studio
+    from train.synthesis.assets import Assets
 
-    monkeypatch.setattr(Studio, "count", lambda self, for_training: 8)
+    monkeypatch.setattr(Assets, "count", lambda self, for_training: 8)
     monkeypatch.setattr(loop, "CACHE", cache)
 
-    def run(run, recipe="live-foreign", folder=faces, **changes):
-        loop.train(Settings.of(recipe, **{"steps": 4, "batch": 2} | changes), folder, run, 2)
+    def run(run, recipe="live-foreign", folder=faces, start=None, parts="live", **changes):
+        options = {
+            name: value for name, value in ({"steps": 4, "batch": 2} | changes).items() if value is not None
+        }
+        loop.train(recipe, options, run, [folder], start, parts, save_every=2)
         return Checkpoint.load(run)
 
     return run

@@ -18,7 +18,7 @@ from train.optimiser import CosineAdamW, SteppedAdam
 from train.perceptual import Lpips
 from train.recipes import RECIPES
 from train.settings import Settings
-from train.synthesis.draw import Draw
+from train.synthesis.batch_rng import BatchRng
 from train.synthesis.pairs import hinted, of_crops
 
 PAPERS = ["psm-foreign", "psm-facial", "fse"]
@@ -112,7 +112,7 @@ def test_a_pixel_attends_to_its_own_window_only(shift, row, column):
 def test_half_of_the_erasers_training_pairs_get_the_mask_from_the_truth():
     target = torch.full((64, 3, 8, 8), 0.8)
     source = target * (torch.arange(8) > 2)
-    masks = hinted(of_crops(source, target), Draw(0, 64, torch.device("cpu"))).inputs[1]
+    masks = hinted(of_crops(source, target), BatchRng(0, 64, torch.device("cpu"))).inputs[1]
     assert 20 < masks[..., 0].any(2).sum() < 44 and not masks[..., 3:].any()
 
 

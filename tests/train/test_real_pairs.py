@@ -84,7 +84,7 @@ def test_a_folder_that_is_not_paired_names_the_file(folder, tmp_path):
     pair = pair_folder.listing(folder)[0]
     Image.open(pair.shadow).resize((100, 100)).save(pair.shadow)
     with pytest.raises(rtshadow.Error, match="differ in size"):
-        photos.load_pairs(folder, tmp_path)
+        photos.load_pairs([folder], tmp_path)
     pair.clean.unlink()
     with pytest.raises(rtshadow.Error, match=r"0000\.png has no partner"):
         pair_folder.listing(folder)

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,17 +13,16 @@ import torch
 import rtshadow
 from export.model_folder import export
 from train.checkpoint import Checkpoint
-from train.optimiser import Muon
-from train.paths import ROOT
+from train.paths import ROOT, WEIGHTS
 from train.recipes import RECIPES
 from train.settings import Settings
 
 SMALL = {"width": 0.25, "size": 32}
 
 
-@pytest.mark.parametrize("recipe", ["live-foreign", "psm-facial", "fse"])
+@pytest.mark.parametrize("recipe", ["live-foreign", "live-parts", "psm-facial", "fse"])
 def test_a_stopped_run_resumes_to_the_same_weights(train, tmp_path, monkeypatch, request, recipe):
-    if recipe != "live-foreign":
+    if not recipe.startswith("live-"):
         request.getfixturevalue("vgg")
     train = partial(train, recipe=recipe, **SMALL)
     whole, save = train(tmp_path / "whole"), Checkpoint.save
@@ -64,19 +64,50 @@ def test_loading_a_checkpoint_runs_no_code(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_checkpoint_from_before_the_papers_recipes_exports_and_resumes(train, tmp_path):
-    shape = {"widths": [16, 32, 64, 96, 128], "down": [1, 1, 1, 1, 1], "up": [2, 2, 1, 1, 1], "head": 3}
-    settings = {"recipe": "live-foreign", "steps": 4, "batch": 2, "seed": 0, "without": [], "shape": shape}
-    settings |= {"size": 128, "margin": 1.6, "portraits": 6}
-    network = RECIPES["live-foreign"].network(**shape).to(memory_format=torch.channels_last)
-    weights, optimiser = network.state_dict(), Muon(network, 0.01, 4).state()
-    assert weights["body.facts.weight"].shape == (128, 1, 1, 1)
-    state = {"settings": settings, "step": 2, "weights": weights, "optimiser": optimiser, "figures": {}}
-    torch.save({"format": 1, **state}, tmp_path / "checkpoint.pt")
-    export([tmp_path], tmp_path / "model")
-    assert (tmp_path / "model" / "foreign.onnx").exists()
-    resumed = train(tmp_path, steps=None, batch=None)
-    assert (resumed.step, resumed.settings.batch, resumed.settings.shape) == (4, 2, shape)
+@pytest.fixture
+def released(data):
+    if not (folder := data.parent / "released" / "652ec05").is_dir():
+        pytest.skip(f"needs {folder}")
+    return folder
+
+
+def test_released_checkpoints_export_to_the_model_that_was_released_with_them(released, tmp_path, shadowed):
+    export([released / "run-foreign", released / "run-facial"], tmp_path)
+    ours, theirs = (rtshadow.enhance(shadowed, model=m, brighten=1) for m in (tmp_path, released / "model"))
+    assert np.abs(ours.astype(int) - theirs).max() <= 1 and np.abs(ours.astype(int) - shadowed).max() > 5
+
+
+@pytest.mark.parametrize("stage", ["foreign", "facial"])
+def test_a_released_run_resumes_with_its_own_settings(released, train, tmp_path, stage):
+    state = torch.load(released / f"run-{stage}" / "checkpoint.pt", weights_only=True)
+    torch.save(state | {"step": 58}, tmp_path / "checkpoint.pt")
+    resumed = train(tmp_path, f"live-{stage}", steps=None, batch=None)
+    assert (resumed.step, resumed.settings.batch, resumed.settings.guided) == (60, 4, False)
+    assert resumed.settings.shape["widths"] == state["settings"]["shape"]["widths"]
+
+
+@pytest.mark.parametrize("option", ["steps", "batch"])
+def test_resuming_refuses_another_value_even_if_it_is_the_recipes(train, tmp_path, option):
+    train(tmp_path, **SMALL)
+    with pytest.raises(rtshadow.Error, match=f"other {option}"):
+        train(tmp_path, **{option: getattr(RECIPES["live-foreign"], option)})
+
+
+def test_an_interrupted_export_pairs_no_card_with_other_weights(train, tmp_path, monkeypatch):
+    for seed in (0, 1):
+        train(tmp_path / str(seed), seed=seed, **SMALL)
+    export([WEIGHTS / "facial", tmp_path / "0"], folder := tmp_path / "model")
+    replace = Path.replace
+
+    def replace_and_stop(self, target):
+        replace(self, target)
+        if target.suffix == ".onnx":
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "replace", replace_and_stop)
+        export([tmp_path / "1"], folder)
+    assert list(json.loads((folder / "card.json").read_text())["stages"]) == ["facial"]
 
 
 def test_unusable_files_are_counted_and_the_run_names_its_vgg(train, tmp_path, caplog, vgg, monkeypatch):
@@ -114,9 +145,9 @@ WATCHED = """
 import os, runpy, signal, sys, torch
 from pathlib import Path
 from train import loop, optimiser
-from train.synthesis.studio import Studio
+from train.synthesis.assets import Assets
 loop.CACHE, notes, kill = Path(sys.argv.pop()), Path(sys.argv.pop()), sys.argv.pop() == "kill"
-Studio.count = lambda self, count: 8
+Assets.count = lambda self, count: 8
 step, forward, seen = optimiser.Optimiser.step, loop._Scored.forward, []
 loop._Scored.forward = lambda self, pairs: seen.append(pairs.source) or forward(self, pairs)
 def watched(self, index):

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rtshadow.errors import InputError
+from rtshadow.files import atomic_write
 from train.data import store
 
 INDEX = "pairs.csv"
@@ -35,13 +36,14 @@ def subjects(folder: Path) -> dict[str, str]:
 
 def add(folder: Path, more: dict[str, str]) -> None:
     """Add files and their subjects to the index, which keeps any other columns that it has."""
-    path, partial = folder / INDEX, folder / f"{INDEX}.partial"
     rows = _rows(folder) + [{"file": name, "subject": subject} for name, subject in more.items()]
-    with partial.open("w", encoding="utf-8", errors="surrogateescape", newline="") as index:
+    with (
+        atomic_write(folder / INDEX) as draft,
+        draft.open("w", encoding="utf-8", errors="surrogateescape", newline="") as index,
+    ):
         writer = csv.DictWriter(index, rows[0], extrasaction="ignore")
         writer.writeheader()
         writer.writerows(rows)
-    partial.replace(path)
 
 
 def listing(folder: Path) -> list[Pair]:

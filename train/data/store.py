@@ -19,6 +19,7 @@ from rtshadow.cores import cores
 from rtshadow.errors import InputError
 from rtshadow.face.finder import Finder, still_passes
 from rtshadow.face.mesh import Face
+from rtshadow.files import atomic_write
 from rtshadow.pipeline.geometry import Array
 
 log = logging.getLogger(__name__)
@@ -70,8 +71,8 @@ def cached(path: Path, make: Callable[[], Array]) -> Array:
     if not path.exists():
         array = make()
         path.parent.mkdir(parents=True, exist_ok=True)
-        np.save(partial := path.with_suffix(f".{os.getpid()}.npy"), array)
-        partial.replace(path)
+        with atomic_write(path) as draft:
+            np.save(draft, array)
     return np.load(path, mmap_mode="c")
 
 

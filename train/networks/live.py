@@ -5,11 +5,12 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d, interpolate, relu
+from torch.nn.functional import interpolate, relu
 
 from rtshadow.models import PARTS_SHAPE
 from train.data.parts import CLASSES
 from train.networks import zeroed
+from train.networks.pooling import box_blur
 from train.networks.skin import Skin, middle, resized
 
 
@@ -153,7 +154,7 @@ class ForeignNet(nn.Module):
         # colour of its own, takes the lit skin's.
         lifted = gain * image + (gain - 1) * (0.1 * level)
         # No gain cancels a sharp edge exactly. Where nearly all detail is held back, a blur fades the line.
-        blurred = avg_pool2d(lifted, 5, 1, 2, count_include_pad=False)
+        blurred = box_blur(lifted)
         lifted = lifted + allowed * torch.sigmoid(6 * flatten - 7) * (blurred - lifted)
         return scale, lifted - scale * image
 
@@ -168,7 +169,7 @@ class FacialNet(nn.Module):
     def __init__(
         self, widths: Sequence[int], down: Sequence[int], up: Sequence[int], head: int, parts: bool
     ) -> None:
-        """With `parts`, `soften` and `fill` change only skin, beard and hair. `brighten` lights the whole head."""
+        """With `parts`, only `brighten` changes anything but skin, beard and hair."""
         super().__init__()
         self.body = UNet(6, 4, 4 * 12, widths, down, up, head, muted=0.8, guided=parts)
 

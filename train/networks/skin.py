@@ -2,11 +2,12 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, interpolate
+from torch.nn.functional import interpolate
 
 from train.data.parts import BEARD, FACE, HAIR, HAT, WORN_HAT
+from train.networks.pooling import halved
 
-#: The gate is shut where skin, beard and hair together are less likely than the first, and open from the second.
+#: The probabilities of skin, beard or hair below which the gate is shut, and from which it is open.
 _SHUT, _OPEN = 0.15, 0.55
 #: Skin counts as grey where its channels differ by less than the first share of its level, and as coloured
 #: from the second. Real skin has about 0.15.
@@ -47,7 +48,7 @@ class Skin:
             self._pixels = middle(image)
             self._weight = torch.ones_like(self._pixels[:, :1])
         else:
-            self._pixels, face = avg_pool2d(image, 2), self.parts[:, FACE : FACE + 1]
+            self._pixels, face = halved(image), self.parts[:, FACE : FACE + 1]
             # Ears and neck count, and a neighbour's face at the crop's edge hardly does.
             bell = (-(torch.linspace(-1.8, 1.8, int(face.shape[-1]), device=face.device) ** 2)).exp()
             self._weight = (face * face + 1e-4) * (bell * bell[:, None])

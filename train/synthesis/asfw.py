@@ -7,11 +7,11 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d, grid_sample
 
 from train.synthesis import light, occluders
-from train.synthesis.album import Album, Crops
-from train.synthesis.draw import Draw
+from train.synthesis.assets import Assets
+from train.synthesis.batch_rng import BatchRng
 from train.synthesis.pairs import Pairs, of_crops
-from train.synthesis.sitters import luma
-from train.synthesis.studio import Studio
+from train.synthesis.photo_set import Crops, PhotoSet
+from train.synthesis.portrait_batch import luma
 
 #: The brushes' pixels in one face size: the set's pictures are 512 wide.
 _PIXELS = 320
@@ -30,37 +30,35 @@ class Style:
 
 
 class Asfw:
-    def __init__(self, studio: Studio[Album], style: Style) -> None:
-        self._studio, self._style = studio, style
-        fields = occluders.bank(occluders.WORN, studio.count(2000), studio.validate)
-        self._occluders = torch.from_numpy(fields).to(studio.device)
+    def __init__(self, assets: Assets[PhotoSet], style: Style) -> None:
+        self._assets, self._style = assets, style
+        fields = occluders.bank(occluders.WORN, assets.count(2000), assets.validate)
+        self._occluders = torch.from_numpy(fields).to(assets.device)
 
-    def __call__(self, draw: Draw) -> Pairs:
-        studio, style = self._studio, self._style
-        crops = studio.people.pick(draw, studio)
+    def __call__(self, rng: BatchRng) -> Pairs:
+        assets, style = self._assets, self._style
+        crops = assets.people.pick(rng, assets)
         target, person = crops.layers.split(3, 1)
         grid = crops.places * (2 / occluders.EXTENT)
-        cast = grid_sample(draw.pick(self._occluders).float(), grid, "bilinear", "border", False)
-        with_cast = draw.chance(0.75) & style.occluders
-        with_strokes = (draw.chance(0.3) | ~with_cast) & style.aligned
-        inside = torch.maximum(cast.where(with_cast, -1), _strokes(draw, crops).where(with_strokes, -1))
+        cast = grid_sample(rng.pick(self._occluders).float(), grid, "bilinear", "border", False)
+        with_cast = rng.chance(0.75) & style.occluders
+        with_strokes = (rng.chance(0.3) | ~with_cast) & style.aligned
+        inside = torch.maximum(cast.where(with_cast, -1), _strokes(rng, crops).where(with_strokes, -1))
 
-        hard, soft = (
-            light.step(inside * (2 * _PIXELS) / draw.uniform(*span)) for span in ((5, 15), (25, 50))
-        )
-        mask = torch.lerp(hard, soft, light.step(draw.normal() + draw.field(3, studio.size)))
+        hard, soft = (light.step(inside * (2 * _PIXELS) / rng.uniform(*span)) for span in ((5, 15), (25, 50)))
+        mask = torch.lerp(hard, soft, light.step(rng.normal() + rng.field(3, assets.size)))
         # Passes of the brush build up at its flow toward its opacity, and the hand's pressure varies.
-        flow = draw.uniform(0.1, 0.3) * (0.4 * draw.field(4, studio.size)).exp()
-        paint = draw.uniform(0.15, 0.45) * (1 - (1 - flow.clamp(max=1) * mask * person) ** 12)
+        flow = rng.uniform(0.1, 0.3) * (0.4 * rng.field(4, assets.size)).exp()
+        paint = rng.uniform(0.15, 0.45) * (1 - (1 - flow.clamp(max=1) * mask * person) ** 12)
         hollows = (avg_pool2d(luma(target), 5, 1, 2, count_include_pad=False) - luma(target)).clamp(min=0)
-        source = target * (1 - paint) - hollows * paint * draw.uniform(0, 1.5) * style.texture
+        source = target * (1 - paint) - hollows * paint * rng.uniform(0, 1.5) * style.texture
         return of_crops(source.clamp(min=0), target)
 
 
-def _strokes(draw: Draw, crops: Crops) -> Tensor:
+def _strokes(rng: BatchRng, crops: Crops) -> Tensor:
     """How far each pixel lies inside the strokes on one side of the face, in face sizes."""
     left, right = (crops.landmarks[:, torch.tensor(side)] for side in _STROKES.values())
-    start, end = torch.where(draw.chance(0.5), left, right)[:, :, None, None].unbind(-2)
+    start, end = torch.where(rng.chance(0.5), left, right)[:, :, None, None].unbind(-2)
     along, offset = end - start, crops.places[:, None] - start
     share = ((offset * along).sum(-1, keepdim=True) / along.square().sum(-1, keepdim=True)).clamp(0, 1)
-    return (draw.uniform(0.02, 0.11, 3) - (offset - share * along).norm(dim=-1)).amax(1, keepdim=True)
+    return (rng.uniform(0.02, 0.11, 3) - (offset - share * along).norm(dim=-1)).amax(1, keepdim=True)

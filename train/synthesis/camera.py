@@ -7,8 +7,8 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from train.data.portraits import SIDE
-from train.synthesis.draw import Draw
-from train.synthesis.sitters import GAMMA, Sitters, encode, luma
+from train.synthesis.batch_rng import BatchRng
+from train.synthesis.portrait_batch import GAMMA, PortraitBatch, encode, luma
 
 
 class Camera(NamedTuple):
@@ -29,22 +29,22 @@ class Camera(NamedTuple):
     noise: Tensor
 
     @classmethod
-    def drawn(cls, draw: Draw, stops: Tensor, toe: Tensor, grey_share: float, noise: Tensor) -> "Camera":
+    def drawn(cls, rng: BatchRng, stops: Tensor, toe: Tensor, grey_share: float, noise: Tensor) -> "Camera":
         """`stops` is the exposure on top of `meter`'s, and `noise` a bank of unit noise, N×3×S×S."""
-        level = draw.log_uniform(0.001, 0.012) * (1 + 0.5 * (-stops).clamp(min=0))
+        level = rng.log_uniform(0.001, 0.012) * (1 + 0.5 * (-stops).clamp(min=0))
         return cls(
-            gain=2**stops * draw.colour(draw.normal(0, 0.06), 0.025),
-            saturation=draw.normal(1.0, 0.13).clamp(0.6, 1.3) * ~draw.chance(grey_share),
-            fade=draw.constant(0),
-            veil=draw.normal(0, 0.004).clamp(-0.003, 0.02) * 2 ** stops.clamp(max=0) * draw.chance(0.6),
+            gain=2**stops * rng.colour(rng.normal(0, 0.06), 0.025),
+            saturation=rng.normal(1.0, 0.13).clamp(0.6, 1.3) * ~rng.chance(grey_share),
+            fade=rng.constant(0),
+            veil=rng.normal(0, 0.004).clamp(-0.003, 0.02) * 2 ** stops.clamp(max=0) * rng.chance(0.6),
             toe=toe,
-            knee=draw.uniform(0.15, 0.9),
-            hue_kept=draw.uniform(-0.3, 1.2).clamp(0, 1),
-            gamma=draw.normal(GAMMA, 0.22).clamp(1.5, 2.6),
-            contrast=draw.normal(0.05, 0.17).clamp(-0.3, 0.45),
-            sharpening=draw.normal(0.25, 0.55).clamp(-1, 1.4),
-            chroma_blur=draw.uniform(0, 1.5).clamp(max=1),
-            noise=draw.pick(noise) * level,
+            knee=rng.uniform(0.15, 0.9),
+            hue_kept=rng.uniform(-0.3, 1.2).clamp(0, 1),
+            gamma=rng.normal(GAMMA, 0.22).clamp(1.5, 2.6),
+            contrast=rng.normal(0.05, 0.17).clamp(-0.3, 0.45),
+            sharpening=rng.normal(0.25, 0.55).clamp(-1, 1.4),
+            chroma_blur=rng.uniform(0, 1.5).clamp(max=1),
+            noise=rng.pick(noise) * level,
         )
 
     def plain(self) -> "Camera":
@@ -66,13 +66,13 @@ class Camera(NamedTuple):
         )
 
 
-def meter(sitters: Sitters, scene: Tensor) -> Tensor:
+def meter(batch: PortraitBatch, scene: Tensor) -> Tensor:
     """The gain that makes the lit part of the face as bright as it was in the portrait."""
 
     def level(image: Tensor) -> Tensor:
-        return sitters.mean(luma(image) ** 2) / sitters.mean(luma(image)).clamp(min=1e-6)
+        return batch.mean(luma(image) ** 2) / batch.mean(luma(image)).clamp(min=1e-6)
 
-    return level(sitters.linear).clamp(0.04, 0.5) / level(scene).clamp(min=1e-5)
+    return level(batch.linear).clamp(0.04, 0.5) / level(scene).clamp(min=1e-5)
 
 
 @torch.compile(dynamic=False)
@@ -102,4 +102,4 @@ def develop(scene: Tensor, camera: Camera) -> Tensor:
 
 
 def noise_bank(device: torch.device) -> Tensor:
-    return Draw(0, 61, device).normal(channels=3, side=SIDE)
+    return BatchRng(0, 61, device).normal(channels=3, side=SIDE)

@@ -10,13 +10,13 @@ from torch.nn.functional import avg_pool2d, grid_sample, interpolate
 from train.data import parts
 from train.data.portraits import FACE, SIDE
 from train.synthesis import light
+from train.synthesis.assets import Assets
+from train.synthesis.batch_rng import BatchRng
 from train.synthesis.camera import Camera, develop, meter
-from train.synthesis.draw import Draw
 from train.synthesis.framing import Framing
 from train.synthesis.light import Skin, Sky
 from train.synthesis.pairs import Pairs, of_crops
-from train.synthesis.sitters import Portraits, Sitters, luma
-from train.synthesis.studio import Studio
+from train.synthesis.portrait_batch import PortraitBatch, PortraitSet, luma
 
 #: The stage's lights, the most that a key is spread over, and those of the fill (PSM, section 3.2).
 LIGHTS, WIDEST_KEY, FILL_LIGHTS = 304, 40, 20
@@ -61,7 +61,7 @@ class _Lights(NamedTuple):
 class _Scene(NamedTuple):
     """A batch, lit and ready for the camera."""
 
-    sitters: Sitters
+    batch: PortraitBatch
     skin: Skin
     #: The key's direction and then a second lamp's, B×3×2×1.
     lamps: Tensor
@@ -73,26 +73,26 @@ class _Scene(NamedTuple):
 
 
 class _LightStage:
-    def __init__(self, studio: Studio[Portraits], style: Style, outfits: float = 0.0) -> None:
-        self._studio, self._style = studio, style
-        self._weights = studio.people.weights(studio.validate, _EVEN, outfits)
-        self._stage = stage(studio.device)
+    def __init__(self, assets: Assets[PortraitSet], style: Style, outfits: float = 0.0) -> None:
+        self._assets, self._style = assets, style
+        self._weights = assets.people.weights(assets.validate, _EVEN, outfits)
+        self._stage = stage(assets.device)
 
     def _photograph(self, scene: _Scene, behind: Tensor, camera: Camera) -> tuple[Tensor, Tensor]:
-        sitters, skin, lamps, lights, before, after, fill = scene
-        wide = self._wide(sitters, skin, lamps[:, :, :1], before, after, fill)
-        hidden_below = interpolate(light.horizon(sitters.horizons, lamps), SIDE, mode="bilinear")
-        source, target = _render(sitters, hidden_below, wide, behind, lights, skin)
+        batch, skin, lamps, lights, before, after, fill = scene
+        wide = self._wide(batch, skin, lamps[:, :, :1], before, after, fill)
+        hidden_below = interpolate(light.horizon(batch.horizons, lamps), SIDE, mode="bilinear")
+        source, target = _render(batch, hidden_below, wide, behind, lights, skin)
         return develop(source, camera), develop(target, camera)
 
-    def _mirror(self, draw: Draw, sitters: Sitters, framing: Framing, image: Tensor) -> Tensor:
+    def _mirror(self, rng: BatchRng, batch: PortraitBatch, framing: Framing, image: Tensor) -> Tensor:
         # The product mirrors with the last frame's landmarks, which are a little off.
-        field = interpolate(sitters.mirror, SIDE, mode="bilinear") + draw.normal(0, 1.0, 2)
+        field = interpolate(batch.mirror, SIDE, mode="bilinear") + rng.normal(0, 1.0, 2)
         mirror = grid_sample(image, framing.grid(field), "bilinear", "border", False)
         return mirror if self._style.mirror else image
 
     def _wide(
-        self, sitters: Sitters, skin: Skin, key: Tensor, before: Tensor, after: Tensor, fill: Tensor
+        self, batch: PortraitBatch, skin: Skin, key: Tensor, before: Tensor, after: Tensor, fill: Tensor
     ) -> Tensor:
         """The three terms of `light.reflect` for the key before, the key after, and the fill: B×9×S×S."""
 
@@ -102,57 +102,53 @@ class _LightStage:
         opposite = torch.cat([-key[:, :2], key[:, 2:]], 1)  # equation 4
         rank = torch.arange(WIDEST_KEY, device=key.device)[:, None, None]
         # Wide lights leave no fine detail, so half the resolution is enough.
-        normals = avg_pool2d(sitters.normals, 2)
+        normals = avg_pool2d(batch.normals, 2)
         groups = [
             (nearest(key, WIDEST_KEY), [(m - rank).clamp(0, 1) / m for m in (before, after)]),
             (nearest(opposite, FILL_LIGHTS), [fill / FILL_LIGHTS]),
         ]
-        sums = [
-            _sum_lamps(normals, sitters.horizons, lamps, light.aim(lamps), w, skin) for lamps, w in groups
-        ]
+        sums = [_sum_lamps(normals, batch.horizons, lamps, light.aim(lamps), w, skin) for lamps, w in groups]
         return interpolate(torch.cat(sums, 1), SIDE, mode="bilinear")
 
 
 class Room(_LightStage):
     """The stage with what rooms add: soft keys, ambient light, a second lamp, good light, and a camera."""
 
-    def __init__(self, studio: Studio[Portraits], style: Style) -> None:
-        super().__init__(studio, style, outfits=0.35)
+    def __init__(self, assets: Assets[PortraitSet], style: Style) -> None:
+        super().__init__(assets, style, outfits=0.35)
         _, y, z = self._stage.unbind(1)
         self._key_odds = (z + 0.25).clamp(0, 0.8) * (1 - 0.45 * y) * (1 - 0.5 * y.abs())
 
-    def __call__(self, draw: Draw) -> Pairs:
-        studio, toe = self._studio, draw.constant(0)
-        sitters, skin = studio.people.pick(draw.index(self._weights), toe), Skin.drawn(draw)
-        soften = draw.uniform(-0.15, 1.4).clamp(0, 1)
-        fill = draw.uniform(-0.35, 1).clamp(min=0) ** 1.5
-        brighten = draw.uniform(0, 2) * draw.chance(0.25)
+    def __call__(self, rng: BatchRng) -> Pairs:
+        assets, toe = self._assets, rng.constant(0)
+        batch, skin = assets.people.pick(rng.index(self._weights), toe), Skin.drawn(rng)
+        soften = rng.uniform(-0.15, 1.4).clamp(0, 1)
+        fill = rng.uniform(-0.35, 1).clamp(min=0) ** 1.5
+        brighten = rng.uniform(0, 2) * rng.chance(0.25)
         # Light from straight above is symmetric, and needs help all the same.
-        well_lit = (sitters.asymmetry < _WELL_LIT) & (sitters.light[:, :2].norm(dim=1, keepdim=True) < 0.85)
-        relit = (draw.chance(0.7) | ~well_lit).float()
+        well_lit = (batch.asymmetry < _WELL_LIT) & (batch.light[:, :2].norm(dim=1, keepdim=True) < 0.85)
+        relit = (rng.chance(0.7) | ~well_lit).float()
 
-        toward = self._stage[draw.index(self._key_odds)][..., None, None]
-        before = torch.where(draw.chance(0.65), 1.0, draw.log_uniform(2, WIDEST_KEY))
+        toward = self._stage[rng.index(self._key_odds)][..., None, None]
+        before = torch.where(rng.chance(0.65), 1.0, rng.log_uniform(2, WIDEST_KEY))
         after = torch.maximum(before, 1 + (WIDEST_KEY - 1) * soften)
         # A key at the camera leaves no shadow to fill, and a soft one none until it is well to the side.
         off_axis, softness = toward[:, 2:].acos(), (before / 15).clamp(max=1)
         needed = light.step((off_axis - 0.17 - 0.3 * softness) / (0.1 + 0.12 * softness))
 
-        other = light.direction(draw.uniform(0, 2 * torch.pi), draw.uniform(0.1, 1.7))
+        other = light.direction(rng.uniform(0, 2 * torch.pi), rng.uniform(0.1, 1.7))
         lamps = torch.cat([toward, other], 2)
-        key = draw.colour(draw.normal(0.03, 0.12), 0.025) * relit
-        second = (
-            draw.colour(draw.normal(0, 0.25), 0.06) * draw.log_uniform(0.04, 0.5) * draw.chance(0.2) * relit
-        )
-        ambient = torch.where(draw.chance(0.35), draw.log_uniform(0.002, 0.04), draw.log_uniform(0.025, 0.5))
+        key = rng.colour(rng.normal(0.03, 0.12), 0.025) * relit
+        second = rng.colour(rng.normal(0, 0.25), 0.06) * rng.log_uniform(0.04, 0.5) * rng.chance(0.2) * relit
+        ambient = torch.where(rng.chance(0.35), rng.log_uniform(0.002, 0.04), rng.log_uniform(0.025, 0.5))
         sky = Sky.drawn(
-            draw, torch.lerp(ambient * 0 + 1, draw.colour(draw.normal(-0.03, 0.16), 0.04) * ambient, relit)
+            rng, torch.lerp(ambient * 0 + 1, rng.colour(rng.normal(-0.03, 0.16), 0.04) * ambient, relit)
         )
-        radius = torch.cat([draw.log_uniform(0.01, 0.08), draw.uniform(0.2, 0.6)], 1)
+        radius = torch.cat([rng.log_uniform(0.01, 0.08), rng.uniform(0.2, 0.6)], 1)
         hard_before, hard_after = ((1 - (m - 1) / 3).clamp(min=0) for m in (before, after))
         sky = sky._replace(slope=sky.slope * relit)
-        spared = sitters.shows(parts.OTHER, parts.HAT, parts.SUNGLASSES, parts.HAND)
-        spared |= sitters.shows(parts.HAIR) & sitters.hatted
+        spared = batch.shows(parts.OTHER, parts.HAT, parts.SUNGLASSES, parts.HAND)
+        spared |= batch.shows(parts.HAIR) & batch.hatted
         lights = _Lights(
             key,
             second,
@@ -165,45 +161,43 @@ class Room(_LightStage):
             2**brighten - 1,
             spared,
         )
-        scene = _Scene(sitters, skin, lamps, lights, before, after, fill * needed)
+        scene = _Scene(batch, skin, lamps, lights, before, after, fill * needed)
 
         # Most who ask for more light are dim against a bright room.
-        backlit = brighten * draw.uniform(0.3, 1.4) + draw.uniform(0.5, 3) * draw.chance(0.1)
-        room = draw.normal(0, 0.7).exp() * 2 ** (backlit * draw.uniform(0, 1.5))
-        room = room * torch.where(ambient < 0.04, draw.log_uniform(0.01, 1), 1.0)
-        behind = studio.background(draw, sitters, draw.chance(0.5), room)
-        camera = Camera.drawn(draw, draw.normal(0.1, 0.55) - backlit, toe, 0.12, studio.noise)
+        backlit = brighten * rng.uniform(0.3, 1.4) + rng.uniform(0.5, 3) * rng.chance(0.1)
+        room = rng.normal(0, 0.7).exp() * 2 ** (backlit * rng.uniform(0, 1.5))
+        room = room * torch.where(ambient < 0.04, rng.log_uniform(0.01, 1), 1.0)
+        behind = assets.background(rng, batch, rng.chance(0.5), room)
+        camera = Camera.drawn(rng, rng.normal(0.1, 0.55) - backlit, toe, 0.12, assets.noise)
         source, target = self._photograph(scene, behind, camera)
 
-        framing = Framing(draw, sitters, studio.size, studio.margin)
+        framing = Framing(rng, batch, assets.size, assets.margin)
         image = framing.crop(source)
         knobs = torch.cat([soften, fill, brighten], 1).flatten(1)
-        return framing.pairs((image, self._mirror(draw, sitters, framing, image), knobs), source, target)
+        return framing.pairs((image, self._mirror(rng, batch, framing, image), knobs), source, target)
 
 
 class Stage(_LightStage):
     """As published: one hard white light and a trace of ambient light, before a black wall."""
 
-    def __call__(self, draw: Draw) -> Pairs:
-        studio, zero, one = self._studio, draw.constant(0), draw.constant(1)
-        sitters, skin = studio.people.pick(draw.index(self._weights), zero), Skin.drawn(draw)
+    def __call__(self, rng: BatchRng) -> Pairs:
+        assets, zero, one = self._assets, rng.constant(0), rng.constant(1)
+        batch, skin = assets.people.pick(rng.index(self._weights), zero), Skin.drawn(rng)
         # The paper leaves out the lights that flare or leave the face dark. Here that is all behind it.
-        toward = self._stage[draw.index((self._stage[:, 2] > -0.2).float())][..., None, None]
-        after = draw.pick(torch.tensor([5.0, 10, 20, 30, 40], device=draw.device)).view_as(one)
-        fill, lamps = draw.uniform(0, FULLEST_FILL), torch.cat([toward, toward], 2)
+        toward = self._stage[rng.index((self._stage[:, 2] > -0.2).float())][..., None, None]
+        after = rng.pick(torch.tensor([5.0, 10, 20, 30, 40], device=rng.device)).view_as(one)
+        fill, lamps = rng.uniform(0, FULLEST_FILL), torch.cat([toward, toward], 2)
         sky = Sky(0.01 * one, zero.expand(-1, 3, 1, 1), one)
         lights = _Lights(
             one, zero, light.aim(lamps), 0.01 * one.expand(-1, 2, 1, 1), one, zero, sky, one, zero, zero > 0
         )
-        camera = Camera.drawn(draw, draw.normal(-0.9, 0.3), zero, 0, studio.noise).plain()
-        source, target = self._photograph(
-            _Scene(sitters, skin, lamps, lights, one, after, fill), zero, camera
-        )
+        camera = Camera.drawn(rng, rng.normal(-0.9, 0.3), zero, 0, assets.noise).plain()
+        source, target = self._photograph(_Scene(batch, skin, lamps, lights, one, after, fill), zero, camera)
 
-        framing = Framing(draw, sitters, studio.size, studio.margin)
+        framing = Framing(rng, batch, assets.size, assets.margin)
         source, target = framing.crop(source), framing.crop(target)
         knobs = torch.cat([(after - 1) / (WIDEST_KEY - 1), fill, zero], 1).flatten(1)
-        return of_crops(source, target, self._mirror(draw, sitters, framing, source), knobs)
+        return of_crops(source, target, self._mirror(rng, batch, framing, source), knobs)
 
 
 @torch.compile(dynamic=False)
@@ -216,20 +210,20 @@ def _sum_lamps(
 
 @torch.compile(dynamic=False)
 def _render(
-    sitters: Sitters, hidden_below: Tensor, wide: Tensor, behind: Tensor, lights: _Lights, skin: Skin
+    batch: PortraitBatch, hidden_below: Tensor, wide: Tensor, behind: Tensor, lights: _Lights, skin: Skin
 ) -> tuple[Tensor, Tensor]:
-    albedo, shine = light.separate(sitters, 0.7 * lights.relit)
+    albedo, shine = light.separate(batch, 0.7 * lights.relit)
     albedo = albedo + shine * (1 - 0.5 * lights.relit)
 
     def lit(surface: Tensor, scattered: Tensor, mirrored: Tensor) -> Tensor:
         # Some light reaches the shadows by way of other skin, and takes its colour.
-        bounced = 0.06 * sitters.mean(surface) * sitters.colour / luma(sitters.colour).clamp(min=0.3)
-        return albedo * (light.diffuse(surface, scattered, skin) + 0.3 * bounced) + mirrored * sitters.bare()
+        bounced = 0.06 * batch.mean(surface) * batch.colour / luma(batch.colour).clamp(min=0.3)
+        return albedo * (light.diffuse(surface, scattered, skin) + 0.3 * bounced) + mirrored * batch.bare()
 
     hard, second = (
         lit(
             *light.reflect(
-                sitters.normals,
+                batch.normals,
                 hidden_below[:, k, None],
                 lights.aimed[:, :, k, None],
                 lights.radius[:, k, None],
@@ -239,7 +233,7 @@ def _render(
         for k in (0, 1)
     )
     before, after, fill = (lit(*terms.split(1, 1)) for terms in wide.split(3, 1))
-    rest = albedo * lights.sky.on(sitters.normals) + second * lights.second
+    rest = albedo * lights.sky.on(batch.normals) + second * lights.second
     source = rest + torch.lerp(before, hard, lights.hard_before) * lights.key
     target = rest + (torch.lerp(after, hard, lights.hard_after) + fill) * lights.key
     target = torch.where(lights.spared, source, target)
@@ -248,7 +242,7 @@ def _render(
     # falls off toward the shoulders, where the crop ends.
     places = (torch.arange(SIDE, device=albedo.device) + 0.5 - SIDE / 2) / FACE
     spot = light.step((0.88 - (places**2 + 0.8 * places[:, None] ** 2).sqrt()) / 0.3)
-    frontal = albedo * (0.3 + 0.7 * sitters.normals[:, 2:].clamp(min=0)) * spot
-    target = target + frontal * lights.frontal * sitters.mean(source) / sitters.mean(frontal).clamp(min=1e-6)
-    gain = meter(sitters, source) * sitters.person
+    frontal = albedo * (0.3 + 0.7 * batch.normals[:, 2:].clamp(min=0)) * spot
+    target = target + frontal * lights.frontal * batch.mean(source) / batch.mean(frontal).clamp(min=1e-6)
+    gain = meter(batch, source) * batch.person
     return source * gain + behind, target * gain + behind

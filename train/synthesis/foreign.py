@@ -15,13 +15,13 @@ from torch.nn.functional import grid_sample, interpolate, normalize
 from train.data import parts
 from train.data.portraits import FACE, SIDE
 from train.synthesis import light, occluders
+from train.synthesis.assets import Assets
+from train.synthesis.batch_rng import BatchRng
 from train.synthesis.camera import Camera, develop, meter
-from train.synthesis.draw import Draw
 from train.synthesis.framing import Framing
 from train.synthesis.light import Skin, Sky
 from train.synthesis.pairs import Pairs
-from train.synthesis.sitters import Portraits, Sitters, dot, luma
-from train.synthesis.studio import Studio
+from train.synthesis.portrait_batch import PortraitBatch, PortraitSet, dot, luma
 
 #: A portrait more asymmetric than this is side-lit already, and gets no shading of ours.
 _EVEN = 0.28
@@ -61,7 +61,7 @@ class Style:
 
 
 class Mix(NamedTuple):
-    """The share of the pairs that wear an outfit, that are photographs as they are, and that have black shade."""
+    """The shares of the pairs that wear an outfit, are photographs as they are, and have black shade."""
 
     outfits: float = 0.3
     photographs: float = 0.17
@@ -98,9 +98,9 @@ class _Shade(NamedTuple):
     #: The sky's reflection on the skin.
     sheen: Tensor
 
-    def on(self, sitters: Sitters, albedo: Tensor) -> Tensor:
-        facing = dot(sitters.normals, self.toward) - 0.8 * self.toward[:, 2:] + self.patches
-        sheen = self.sheen * sitters.bare() * (0.3 + light.step(3 * facing - 0.3))
+    def on(self, batch: PortraitBatch, albedo: Tensor) -> Tensor:
+        facing = dot(batch.normals, self.toward) - 0.8 * self.toward[:, 2:] + self.patches
+        sheen = self.sheen * batch.bare() * (0.3 + light.step(3 * facing - 0.3))
         return (albedo + sheen) * (1 + (self.tinge - 1) * facing).clamp(min=0.3) * self.openness
 
 
@@ -117,128 +117,122 @@ class _Shadow(NamedTuple):
 
 
 class Foreign:
-    def __init__(self, studio: Studio[Portraits], style: Style, mix: Mix = Mix()) -> None:  # noqa: B008
-        self._studio, self._style, self._mix = studio, style, mix
-        people, outfits = studio.people, mix.outfits * style.outfits
-        self._weights = people.weights(studio.validate, 0.9, outfits)
-        self._weights += 0.7 * people.weights(studio.validate, _EVEN, outfits)
+    def __init__(self, assets: Assets[PortraitSet], style: Style, mix: Mix = Mix()) -> None:  # noqa: B008
+        self._assets, self._style, self._mix = assets, style, mix
+        people, outfits = assets.people, mix.outfits * style.outfits
+        self._weights = people.weights(assets.validate, 0.9, outfits)
+        self._weights += 0.7 * people.weights(assets.validate, _EVEN, outfits)
         self._weights *= people.rarity()
-        self._photographs = people.any_light(studio.validate, 0.6 * outfits)
-        kinds = occluders.published(occluders.shapes(studio.silhouettes, studio.validate))
+        self._photographs = people.any_light(assets.validate, 0.6 * outfits)
+        kinds = occluders.published(occluders.shapes(assets.silhouettes, assets.validate))
         kinds += occluders.EVERYDAY if style.everyday else []
         self._occluders, self._brims = (
-            torch.from_numpy(occluders.bank(chosen, studio.count(count), studio.validate)).to(studio.device)
+            torch.from_numpy(occluders.bank(chosen, assets.count(count), assets.validate)).to(assets.device)
             for chosen, count in ((kinds, 6000), ([occluders.own_brim], 600))
         )
 
-    def __call__(self, draw: Draw) -> Pairs:
-        return self.framed(draw)[0]
+    def __call__(self, rng: BatchRng) -> Pairs:
+        return self.framed(rng)[0]
 
-    def framed(self, draw: Draw) -> tuple[Pairs, Framing]:
-        studio, style = self._studio, self._style
-        toe = draw.uniform(0, _DEEPEST_TOE)
-        as_is = draw.chance(self._mix.photographs * style.photographs)
-        index = torch.where(as_is.flatten(), draw.index(self._photographs), draw.index(self._weights))
-        sitters = studio.people.pick(index, toe)
-        under_brim = sitters.hatted & draw.chance(_UNDER_BRIM)
-        relit = draw.chance(0.8 * style.geometry) & (sitters.asymmetry < _EVEN)
-        azimuth = torch.where(
-            draw.chance(0.8), draw.normal(-torch.pi / 2, 1.1), draw.uniform(0, 2 * torch.pi)
-        )
-        off_axis = draw.uniform(0.05, 0.7) + draw.uniform(0, 0.85)
-        azimuth = torch.where(under_brim, draw.normal(-torch.pi / 2, 0.6), azimuth)
-        off_axis = torch.where(under_brim, draw.uniform(0.35, 1.15), off_axis)
+    def framed(self, rng: BatchRng) -> tuple[Pairs, Framing]:
+        assets, style = self._assets, self._style
+        toe = rng.uniform(0, _DEEPEST_TOE)
+        as_is = rng.chance(self._mix.photographs * style.photographs)
+        index = torch.where(as_is.flatten(), rng.index(self._photographs), rng.index(self._weights))
+        batch = assets.people.pick(index, toe)
+        under_brim = batch.hatted & rng.chance(_UNDER_BRIM)
+        relit = rng.chance(0.8 * style.geometry) & (batch.asymmetry < _EVEN)
+        azimuth = torch.where(rng.chance(0.8), rng.normal(-torch.pi / 2, 1.1), rng.uniform(0, 2 * torch.pi))
+        off_axis = rng.uniform(0.05, 0.7) + rng.uniform(0, 0.85)
+        azimuth = torch.where(under_brim, rng.normal(-torch.pi / 2, 0.6), azimuth)
+        off_axis = torch.where(under_brim, rng.uniform(0.35, 1.15), off_axis)
         toward = light.direction(azimuth, off_axis * style.geometry)
-        skin = Skin.drawn(draw)
+        skin = Skin.drawn(rng)
         skin = skin._replace(scatter=skin.scatter * style.scattering)
 
         # Sun is much warmer than shade, and more so when it is low.
-        outdoors = draw.chance(0.65)
-        sunset = draw.uniform(0.05, 0.55) * draw.chance(0.3) * outdoors
-        warmth = draw.normal(0.0, 0.09) + 0.06 * outdoors + sunset
-        cooler = torch.where(outdoors, draw.normal(0.4, 0.17) + 0.4 * sunset, draw.normal(0, 0.2))
+        outdoors = rng.chance(0.65)
+        sunset = rng.uniform(0.05, 0.55) * rng.chance(0.3) * outdoors
+        warmth = rng.normal(0.0, 0.09) + 0.06 * outdoors + sunset
+        cooler = torch.where(outdoors, rng.normal(0.4, 0.17) + 0.4 * sunset, rng.normal(0, 0.2))
         # A brim hides the sky, so its shade is lit by the ground and by the cheeks.
-        cooler = torch.where(under_brim, draw.normal(0.03, 0.22), cooler)
-        key = draw.colour(warmth, 0.025)
-        bounced = torch.tensor([1, 0.97, 1], device=draw.device)[:, None, None]  # off skin and ground
-        shade = key * draw.colour(-cooler, 0.05) * bounced if style.colour else key
-        radius = draw.log_uniform(0.01, 0.35)
-        ambient = draw.log_uniform(0.05, 0.45) * draw.uniform(0.8, 1.4)
-        ambient = torch.where(draw.chance(self._mix.black_shade), draw.log_uniform(0.006, 0.05), ambient)
+        cooler = torch.where(under_brim, rng.normal(0.03, 0.22), cooler)
+        key = rng.colour(warmth, 0.025)
+        bounced = torch.tensor([1, 0.97, 1], device=rng.device)[:, None, None]  # off skin and ground
+        shade = key * rng.colour(-cooler, 0.05) * bounced if style.colour else key
+        radius = rng.log_uniform(0.01, 0.35)
+        ambient = rng.log_uniform(0.05, 0.45) * rng.uniform(0.8, 1.4)
+        ambient = torch.where(rng.chance(self._mix.black_shade), rng.log_uniform(0.006, 0.05), ambient)
         fibres = (
-            draw.uniform(-0.5, 1).clamp(min=0),
-            draw.uniform(0, 0.35),
-            draw.uniform(-0.6, 0.95).clamp(min=0),
+            rng.uniform(-0.5, 1).clamp(min=0),
+            rng.uniform(0, 0.35),
+            rng.uniform(-0.6, 0.95).clamp(min=0),
         )
-        overhead = light.direction(draw.normal(-torch.pi / 2, 0.8), draw.uniform(1.3, 2.1))
-        rim = draw.colour(draw.normal(0, 0.15), 0.03) * draw.uniform(0.3, 3) * draw.chance(0.5) * ~outdoors
-        sky = Sky.drawn(draw, shade)
+        overhead = light.direction(rng.normal(-torch.pi / 2, 0.8), rng.uniform(1.3, 2.1))
+        rim = rng.colour(rng.normal(0, 0.15), 0.03) * rng.uniform(0.3, 3) * rng.chance(0.5) * ~outdoors
+        sky = Sky.drawn(rng, shade)
         lights = _Lights(relit.float(), light.aim(toward), radius, key, sky, ambient, *fibres, overhead, rim)
-        hidden_below = interpolate(light.horizon(sitters.horizons, toward), SIDE, mode="bilinear")
-        base, direct, gain = _light(sitters, hidden_below, lights, self._shade(draw, sitters), skin)
+        hidden_below = interpolate(light.horizon(batch.horizons, toward), SIDE, mode="bilinear")
+        base, direct, gain = _light(batch, hidden_below, lights, self._shade(rng, batch), skin)
 
-        room = draw.normal(0, 0.5).exp() * torch.where(draw.chance(0.15), draw.log_uniform(0.01, 0.3), 1.0)
-        behind = studio.background(draw, sitters, draw.chance(0.5), room)
-        shadow = self._shadow(draw, sitters, toward, under_brim)
-        source, target = _cast(sitters, base, direct, gain, behind, shadow, skin, as_is)
-        stops = draw.normal(0.3, 0.5) - 0.3 * as_is - draw.uniform(1, 3.5) * draw.chance(0.1)
-        camera = Camera.drawn(draw, stops, toe, 0.06, studio.noise)
+        room = rng.normal(0, 0.5).exp() * torch.where(rng.chance(0.15), rng.log_uniform(0.01, 0.3), 1.0)
+        behind = assets.background(rng, batch, rng.chance(0.5), room)
+        shadow = self._shadow(rng, batch, toward, under_brim)
+        source, target = _cast(batch, base, direct, gain, behind, shadow, skin, as_is)
+        stops = rng.normal(0.3, 0.5) - 0.3 * as_is - rng.uniform(1, 3.5) * rng.chance(0.1)
+        camera = Camera.drawn(rng, stops, toe, 0.06, assets.noise)
         # A webcam's lens is hazy against a bright room, and a distant face has few pixels.
-        webcam = draw.chance(0.5) & ~outdoors & style.camera
-        haze = draw.uniform(-0.1, 0.3).clamp(min=0) * webcam * 2**stops * luma(sitters.colour)
+        webcam = rng.chance(0.5) & ~outdoors & style.camera
+        haze = rng.uniform(-0.1, 0.3).clamp(min=0) * webcam * 2**stops * luma(batch.colour)
         # Few cameras' blacks are neutral, and lifting a shadow must not bring that colour up.
-        cast = (
-            draw.normal(0, 0.0015, 3) * draw.chance(0.4) * (camera.saturation > 0) * 2 ** stops.clamp(max=0)
-        )
-        camera = camera._replace(veil=camera.veil + haze + cast, fade=draw.uniform(0, 0.03))
+        cast = rng.normal(0, 0.0015, 3) * rng.chance(0.4) * (camera.saturation > 0) * 2 ** stops.clamp(max=0)
+        camera = camera._replace(veil=camera.veil + haze + cast, fade=rng.uniform(0, 0.03))
         source, target = (develop(x, camera if style.camera else camera.plain()) for x in (source, target))
-        distant = webcam | (draw.chance(0.12) & style.camera)
-        framing = Framing(draw, sitters, studio.size, studio.margin, draw.uniform(0, 4.5) * distant)
+        distant = webcam | (rng.chance(0.12) & style.camera)
+        framing = Framing(rng, batch, assets.size, assets.margin, rng.uniform(0, 4.5) * distant)
         unshadowed = (target - source).amax((1, 2, 3), keepdim=True) < 0.01
         pairs = framing.pairs((framing.crop(source),), source, target)
         # Where a photograph may hold a real shadow, nobody knows the right result for its skin.
-        unknown = sitters.shadowed & sitters.shows(parts.FACE, parts.UNSURE)
-        caution = _CAUTION * (1 - sitters.face + unshadowed)
+        unknown = batch.shadowed & batch.shows(parts.FACE, parts.UNSURE)
+        caution = _CAUTION * (1 - batch.face + unshadowed)
         return pairs._replace(weight=pairs.weight * ~unknown, caution=caution), framing
 
-    def _shade(self, draw: Draw, sitters: Sitters) -> _Shade:
-        hidden = sitters.horizons.clamp(min=0).mean(1, keepdim=True) - 0.15
-        openness = 1 - hidden * draw.uniform(0, 1.1) * self._style.geometry
+    def _shade(self, rng: BatchRng, batch: PortraitBatch) -> _Shade:
+        hidden = batch.horizons.clamp(min=0).mean(1, keepdim=True) - 0.15
+        openness = 1 - hidden * rng.uniform(0, 1.1) * self._style.geometry
         return _Shade(
             interpolate(openness.clamp(min=0.25), SIDE, mode="bilinear"),
-            light.direction(draw.normal(-torch.pi / 2, 0.9), draw.uniform(0.5, 1.5)),
-            draw.colour(draw.normal(-0.2, 0.2), 0.08) ** float(self._style.colour),
-            draw.field(4, SIDE) * draw.uniform(0, 0.3),
-            draw.uniform(0, 0.09) * luma(sitters.colour).sqrt(),
+            light.direction(rng.normal(-torch.pi / 2, 0.9), rng.uniform(0.5, 1.5)),
+            rng.colour(rng.normal(-0.2, 0.2), 0.08) ** float(self._style.colour),
+            rng.field(4, SIDE) * rng.uniform(0, 0.3),
+            rng.uniform(0, 0.09) * luma(batch.colour).sqrt(),
         )
 
-    def _shadow(self, draw: Draw, sitters: Sitters, toward: Tensor, under_brim: Tensor) -> _Shadow:
+    def _shadow(self, rng: BatchRng, batch: PortraitBatch, toward: Tensor, under_brim: Tensor) -> _Shadow:
         """An occluder, projected onto the head along the key's direction."""
-        roll, zoom = draw.normal(0, 0.25), draw.normal(0, 0.18).exp()
+        roll, zoom = rng.normal(0, 0.25), rng.normal(0, 0.18).exp()
         level = torch.cat([roll.cos(), roll.sin(), roll * 0], 1)
         across = normalize(level - dot(level, toward) * toward)
         down = torch.linalg.cross(toward, across, dim=1)
-        across = torch.where(draw.chance(0.5), across, -across)
+        across = torch.where(rng.chance(0.5), across, -across)
         axes = torch.stack([across, down], -1)[:, :, 0] / zoom * (2 / occluders.EXTENT)
         # A brim's edge falls between the forehead and the chin, however high the sun stands.
-        edge = draw.uniform(-0.3, 0.2) + draw.uniform(0, 0.2)
+        edge = rng.uniform(-0.3, 0.2) + rng.uniform(0, 0.2)
         lowered = torch.cat([edge * 0, -edge * axes[:, 1:2, :, 1:]], 1)
-        shift = draw.normal(0, 0.07, 2) * torch.where(under_brim, 0.3, 1.0) + lowered * under_brim
-        grid = _project(sitters.depth, axes, shift.permute(0, 2, 3, 1))
-        field = torch.where(under_brim, draw.pick(self._brims), draw.pick(self._occluders))
+        shift = rng.normal(0, 0.07, 2) * torch.where(under_brim, 0.3, 1.0) + lowered * under_brim
+        grid = _project(batch.depth, axes, shift.permute(0, 2, 3, 1))
+        field = torch.where(under_brim, rng.pick(self._brims), rng.pick(self._occluders))
         distance = grid_sample(field.float(), grid, "bilinear", "border", False) * (zoom * FACE)
         varied = float(self._style.variation)
         # In the sun, a brim or a hand near the face casts an edge as sharp as the pixels allow.
-        softness = torch.where(draw.chance(0.15), -0.4, draw.normal(0.95, 0.8).clamp(-0.4, 2.9))
-        softness = softness + under_brim * draw.uniform(0, 0.7)
-        penumbra = (softness + 0.35 * varied * draw.field(3, SIDE)).exp()
-        thin = varied * draw.chance(0.2) * draw.uniform(0, 0.4)
-        opacity = (1 - thin * (1 + draw.field(3, SIDE)).clamp(0, 2)) * ~draw.chance(_SHADOW_FREE)
-        reach = draw.log_uniform(0.5, 4.0)
-        dimming = varied * draw.uniform() * torch.where(under_brim, 0.75, 0.45)
-        return _Shadow(
-            distance, penumbra, reach, opacity, dimming, draw.uniform(0.4, 0.85) * draw.chance(0.25)
-        )
+        softness = torch.where(rng.chance(0.15), -0.4, rng.normal(0.95, 0.8).clamp(-0.4, 2.9))
+        softness = softness + under_brim * rng.uniform(0, 0.7)
+        penumbra = (softness + 0.35 * varied * rng.field(3, SIDE)).exp()
+        thin = varied * rng.chance(0.2) * rng.uniform(0, 0.4)
+        opacity = (1 - thin * (1 + rng.field(3, SIDE)).clamp(0, 2)) * ~rng.chance(_SHADOW_FREE)
+        reach = rng.log_uniform(0.5, 4.0)
+        dimming = varied * rng.uniform() * torch.where(under_brim, 0.75, 0.45)
+        return _Shadow(distance, penumbra, reach, opacity, dimming, rng.uniform(0.4, 0.85) * rng.chance(0.25))
 
 
 @torch.compile(dynamic=False)
@@ -250,35 +244,35 @@ def _project(depth: Tensor, axes: Tensor, shift: Tensor) -> Tensor:
 
 @torch.compile(dynamic=False)
 def _light(
-    sitters: Sitters, hidden_below: Tensor, lights: _Lights, shade: _Shade, skin: Skin
+    batch: PortraitBatch, hidden_below: Tensor, lights: _Lights, shade: _Shade, skin: Skin
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """The sitter under the ambient light and under the key, and the gain that exposes their sum."""
+    """The person under the ambient light and under the key, and the gain that exposes their sum."""
     relit, share = lights.relit, lights.ambient
-    albedo, shine = light.separate(sitters, 0.6 * relit)
+    albedo, shine = light.separate(batch, 0.6 * relit)
     surface, scattered, mirrored = light.reflect(
-        sitters.normals, hidden_below, lights.aimed, lights.radius, skin
+        batch.normals, hidden_below, lights.aimed, lights.radius, skin
     )
     # A portrait that keeps its own light has little key left to lose on its dark side.
-    own = sitters.own_shading() / (1 + 0.35 * sitters.light[:, :2].norm(dim=1, keepdim=True))
+    own = batch.own_shading() / (1 + 0.35 * batch.light[:, :2].norm(dim=1, keepdim=True))
     own = (1 - share / own).clamp(min=0.15)
     # Hair is what is much darker than the skin. Its fibres face every way, so some always catch the key.
-    fibres = 1 - (luma(sitters.linear) / luma(sitters.colour) * 2.5 - 0.25).clamp(0, 1)
-    albedo = albedo * (1 - lights.dye * fibres * (1 - 0.7 * sitters.face))
-    fuzz = lights.fuzz * (0.4 + 0.6 * fibres) * (1 - sitters.face)
+    fibres = 1 - (luma(batch.linear) / luma(batch.colour) * 2.5 - 0.25).clamp(0, 1)
+    albedo = albedo * (1 - lights.dye * fibres * (1 - 0.7 * batch.face))
+    fuzz = lights.fuzz * (0.4 + 0.6 * fibres) * (1 - batch.face)
     lit = torch.lerp(light.diffuse(surface, scattered, skin), (2 * scattered + 0.15).clamp(max=0.9), fuzz)
     # The portrait's hair has its glint already, so the shade loses it. Adding one would leave no hair black.
-    dull = albedo / (1 + lights.glint * fibres * (sitters.colour / albedo.clamp(min=1e-3)).sqrt())
+    dull = albedo / (1 + lights.glint * fibres * (batch.colour / albedo.clamp(min=1e-3)).sqrt())
     direct = albedo * torch.lerp(own, lit * (1 - share), relit)
-    direct = direct + torch.lerp(shine, (mirrored * sitters.bare() + shine * surface) * (1 - share), relit)
-    base = shade.on(sitters, dull) * torch.lerp(1 - own, 0.85 * share, relit) * lights.sky.on(sitters.normals)
+    direct = direct + torch.lerp(shine, (mirrored * batch.bare() + shine * surface) * (1 - share), relit)
+    base = shade.on(batch, dull) * torch.lerp(1 - own, 0.85 * share, relit) * lights.sky.on(batch.normals)
     direct = direct * lights.key
-    rim = (albedo + 0.03) * lights.rim * dot(sitters.normals, lights.rim_toward).clamp(min=0)
-    return base + rim, direct, meter(sitters, base + direct)
+    rim = (albedo + 0.03) * lights.rim * dot(batch.normals, lights.rim_toward).clamp(min=0)
+    return base + rim, direct, meter(batch, base + direct)
 
 
 @torch.compile(dynamic=False)
 def _cast(
-    sitters: Sitters,
+    batch: PortraitBatch,
     base: Tensor,
     direct: Tensor,
     gain: Tensor,
@@ -290,17 +284,15 @@ def _cast(
     """The picture with its shadow and the target, in linear light. Where `as_is`, both are the portrait."""
     sharp = light.step(shadow.distance / shadow.penumbra)
     scattered = torch.sigmoid(shadow.distance * (shadow.reach**2 + 0.08 * shadow.penumbra**2).rsqrt())
-    hidden = sitters.mean(luma(direct) * sharp) / sitters.mean(luma(direct)).clamp(min=1e-6)
+    hidden = batch.mean(luma(direct) * sharp) / batch.mean(luma(direct)).clamp(min=1e-6)
     opacity = shadow.opacity * (hidden < _MOST_HIDDEN)
     lost = direct * light.diffuse(sharp, scattered, skin)
     # Deep in its shadow, a near occluder hides part of the sky too.
     lost = lost + base * shadow.dimming * light.step(shadow.distance / 24 - 0.6)
-    lit = (base + direct) * gain * sitters.person + behind * (1 - shadow.wall * sharp.flip(3))
-    source = lit - lost * opacity * gain * sitters.person
+    lit = (base + direct) * gain * batch.person + behind * (1 - shadow.wall * sharp.flip(3))
+    source = lit - lost * opacity * gain * batch.person
     target = lit * (_MOST_GAIN * (luma(source) + 1e-5) / (luma(lit) + 1e-5)).clamp(max=1)
     # Hair under a hat stays, since a dark hat is easily taken for it.
-    lifted = sitters.shows(parts.FACE, parts.BEARD, parts.UNSURE) | (
-        sitters.shows(parts.HAIR) & ~sitters.hatted
-    )
-    source = torch.where(as_is, sitters.linear, source)
+    lifted = batch.shows(parts.FACE, parts.BEARD, parts.UNSURE) | (batch.shows(parts.HAIR) & ~batch.hatted)
+    source = torch.where(as_is, batch.linear, source)
     return source, torch.where(lifted & ~as_is, target, source)

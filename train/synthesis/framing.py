@@ -8,9 +8,9 @@ from torch import Tensor
 from rtshadow.pipeline.reference import footprints
 from train.data import parts
 from train.data.portraits import FACE, SIDE
-from train.synthesis.draw import Draw
+from train.synthesis.batch_rng import BatchRng
 from train.synthesis.pairs import Pairs
-from train.synthesis.sitters import Sitters, luma
+from train.synthesis.portrait_batch import PortraitBatch, luma
 
 
 @dataclass
@@ -28,26 +28,26 @@ class Framing:
     """A box that is a little off, as a tracked one is, in a frame that may end inside it."""
 
     def __init__(
-        self, draw: Draw, sitters: Sitters, size: int, margin: float, blur: Tensor | float = 0.0
+        self, rng: BatchRng, batch: PortraitBatch, size: int, margin: float, blur: Tensor | float = 0.0
     ) -> None:
         """`blur` widens the crop's pixels, in stored ones. Axis 1 of each B×2×… value is x, then y."""
-        self._sitters, self._size = sitters, size
-        self._centre = SIDE / 2 + draw.normal(0, 0.022 * FACE, 2)
-        side = FACE * margin * draw.normal(0, 0.045).exp()
+        self._batch, self._size = batch, size
+        self._centre = SIDE / 2 + rng.normal(0, 0.022 * FACE, 2)
+        side = FACE * margin * rng.normal(0, 0.045).exp()
         # A negative step mirrors the crop, which doubles the portraits.
-        self._step = torch.cat([torch.where(draw.chance(0.5), side, -side), side], 1) / size
-        frame, tight = sitters.frame[..., None, None], draw.chance(0.25)
-        inset = ((SIDE / 2 - FACE * draw.uniform(0.5, 1.0, 4)) * tight).round()
+        self._step = torch.cat([torch.where(rng.chance(0.5), side, -side), side], 1) / size
+        frame, tight = batch.frame[..., None, None], rng.chance(0.25)
+        inset = ((SIDE / 2 - FACE * rng.uniform(0.5, 1.0, 4)) * tight).round()
         low, high = (
             torch.maximum(frame[:, :2], inset[:, :2]),
             torch.minimum(frame[:, 2:], SIDE - inset[:, 2:]),
         )
 
-        pixels = torch.arange(SIDE, device=draw.device)[:, None] + 0.5
-        texels = torch.arange(size, device=draw.device)[:, None] + 0.5
+        pixels = torch.arange(SIDE, device=rng.device)[:, None] + 0.5
+        texels = torch.arange(size, device=rng.device)[:, None] + 0.5
         in_frame = (pixels > low) & (pixels < high)
         # Beyond the frame the crop repeats its edge; beyond a letterboxed picture it sees black.
-        letterbox = draw.chance(0.08)
+        letterbox = rng.chance(0.08)
         self._bars = _outer(in_frame | ~letterbox)
         edges = _edges(SIDE, low * ~letterbox, torch.where(letterbox, SIDE, high))
         down = footprints(
@@ -67,9 +67,9 @@ class Framing:
 
     def pairs(self, inputs: tuple[Tensor, ...], source: Tensor, target: Tensor) -> Pairs:
         # An error shows more on a dark face than on a bright one.
-        level = self._sitters.mean(luma(target)).clamp(min=0.1)
-        weight = self._counted * (0.65 + 0.35 * self._sitters.face) * (0.5 / level).sqrt()
-        unsure = self._sitters.shows(parts.UNSURE)
+        level = self._batch.mean(luma(target)).clamp(min=0.1)
+        weight = self._counted * (0.65 + 0.35 * self._batch.face) * (0.5 / level).sqrt()
+        unsure = self._batch.shows(parts.UNSURE)
         return Pairs(inputs, source, target, weight, self._crop, self._upsample, unsure=unsure)
 
     def labels(self) -> Tensor:
@@ -78,7 +78,7 @@ class Framing:
         rows, columns = (
             (weights @ pixels).round().long() for weights in (self._crop.rows, self._crop.columns)
         )
-        labels = self._sitters.parts * self._bars
+        labels = self._batch.parts * self._bars
         return labels.take_along_dim(rows[..., None], 2).take_along_dim(columns[:, :, None], 3)
 
 

@@ -4,29 +4,29 @@ import torch
 from torch.nn.functional import affine_grid, grid_sample
 
 from rtshadow.models import PARTS_SHAPE
-from train.synthesis.draw import Draw
+from train.synthesis.assets import Assets
+from train.synthesis.batch_rng import BatchRng
 from train.synthesis.foreign import Foreign, Mix, Style
 from train.synthesis.pairs import Pairs
-from train.synthesis.sitters import Portraits
-from train.synthesis.studio import Studio
+from train.synthesis.portrait_batch import PortraitSet
 
 #: Real hats and beards teach more than drawn ones, and skin must stay skin in the deepest shade.
 _MIX = Mix(outfits=0.42, photographs=0.45, black_shade=0.18)
 
 
 class Labelled:
-    def __init__(self, studio: Studio[Portraits], style: Style) -> None:
-        self._foreign = Foreign(studio, style, _MIX)
+    def __init__(self, assets: Assets[PortraitSet], style: Style) -> None:
+        self._foreign = Foreign(assets, style, _MIX)
 
-    def __call__(self, draw: Draw) -> Pairs:
+    def __call__(self, rng: BatchRng) -> Pairs:
         """The crops are also turned, moved and stretched, since the labelled portraits are few."""
-        pairs, framing = self._foreign.framed(draw)
-        turn, (x, y) = draw.normal(0, 0.14), draw.normal(0, 0.03, 2).split(1, 1)
-        wide, high = draw.normal(0, 0.045, 2).exp().split(1, 1)
+        pairs, framing = self._foreign.framed(rng)
+        turn, (x, y) = rng.normal(0, 0.14), rng.normal(0, 0.03, 2).split(1, 1)
+        wide, high = rng.normal(0, 0.045, 2).exp().split(1, 1)
         matrix = torch.cat([wide * turn.cos(), -turn.sin(), x, turn.sin(), high * turn.cos(), y], 1)
 
         def turned(image: torch.Tensor, side: int, mode: str) -> torch.Tensor:
-            grid = affine_grid(matrix.view(-1, 2, 3), [draw.batch, 1, side, side], False)
+            grid = affine_grid(matrix.view(-1, 2, 3), [rng.count, 1, side, side], False)
             return grid_sample(image, grid, mode, "border", False)
 
         (image,) = pairs.inputs

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from train.data.surface import AZIMUTHS
-from train.synthesis.draw import Draw
-from train.synthesis.sitters import Sitters, dot, power
+from train.synthesis.batch_rng import BatchRng
+from train.synthesis.portrait_batch import PortraitBatch, dot, power
 
 
 class Skin(NamedTuple):
@@ -17,11 +17,11 @@ class Skin(NamedTuple):
     roughness: Tensor
 
     @classmethod
-    def drawn(cls, draw: Draw) -> "Skin":
-        red = draw.uniform(0.1, 0.6)
-        green = red * draw.uniform(0.25, 0.7)
-        scatter = torch.cat([red, green, green * draw.uniform(0.4, 1.0)], 1)
-        return cls(scatter, draw.uniform(0.0, 0.045), draw.uniform(0.22, 0.5))
+    def drawn(cls, rng: BatchRng) -> "Skin":
+        red = rng.uniform(0.1, 0.6)
+        green = red * rng.uniform(0.25, 0.7)
+        scatter = torch.cat([red, green, green * rng.uniform(0.4, 1.0)], 1)
+        return cls(scatter, rng.uniform(0.0, 0.045), rng.uniform(0.22, 0.5))
 
 
 def step(x: Tensor) -> Tensor:
@@ -79,19 +79,19 @@ class Sky(NamedTuple):
     slope_colour: Tensor
 
     @classmethod
-    def drawn(cls, draw: Draw, colour: Tensor) -> "Sky":
-        slope = draw.normal(0, 0.28, 3) + torch.tensor([0, -0.12, 0], device=draw.device)[:, None, None]
-        return cls(colour, slope, draw.colour(draw.normal(-0.08, 0.2), 0.06))
+    def drawn(cls, rng: BatchRng, colour: Tensor) -> "Sky":
+        slope = rng.normal(0, 0.28, 3) + torch.tensor([0, -0.12, 0], device=rng.device)[:, None, None]
+        return cls(colour, slope, rng.colour(rng.normal(-0.08, 0.2), 0.06))
 
     def on(self, normals: Tensor) -> Tensor:
         lean = dot(normals, self.slope) - 0.8 * self.slope[:, 2:]
         return self.colour * (1 + lean * self.slope_colour).clamp(min=0.25)
 
 
-def separate(sitters: Sitters, flatten: Tensor) -> tuple[Tensor, Tensor]:
+def separate(batch: PortraitBatch, flatten: Tensor) -> tuple[Tensor, Tensor]:
     """A portrait as albedo and its own highlights, with a share of its own shading taken out."""
-    linear = sitters.linear
+    linear = batch.linear
     # Highlights are white, so they show best in blue, where skin is darkest.
-    shine = ((linear[:, 2:] - 1.25 * sitters.colour[:, 2:]) * 0.4).clamp(0, 0.06) * sitters.face
+    shine = ((linear[:, 2:] - 1.25 * batch.colour[:, 2:]) * 0.4).clamp(0, 0.06) * batch.face
     shine = torch.minimum(shine, 0.5 * torch.minimum(linear[:, :1], linear[:, 1:2]))
-    return (linear - shine) * power(sitters.own_shading(), -flatten), shine
+    return (linear - shine) * power(batch.own_shading(), -flatten), shine

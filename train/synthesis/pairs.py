@@ -6,8 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from train.synthesis.draw import Draw
-from train.synthesis.sitters import dot
+from train.synthesis.batch_rng import BatchRng
+from train.synthesis.portrait_batch import dot
 
 
 class Pairs(NamedTuple):
@@ -52,7 +52,7 @@ def initial_mask(source: Tensor, target: Tensor) -> Tensor:
     return ((target - source).abs().mean(1, keepdim=True) > 0.05).float()
 
 
-def hinted(pairs: Pairs, draw: Draw) -> Pairs:
+def hinted(pairs: Pairs, rng: BatchRng) -> Pairs:
     """Half of the pairs get the initial mask, so that one network works with it and without."""
-    mask = initial_mask(pairs.source, pairs.target) * draw.chance(0.5)
+    mask = initial_mask(pairs.source, pairs.target) * rng.chance(0.5)
     return pairs._replace(inputs=(*pairs.inputs, pairs.crop(mask)))

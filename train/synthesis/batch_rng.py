@@ -7,25 +7,25 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 
-class Draw:
+class BatchRng:
     """Values come as B×C×1×1, ready to broadcast over pictures."""
 
-    def __init__(self, seed: int, batch: int, device: torch.device) -> None:
-        self.batch, self.device = batch, device
+    def __init__(self, seed: int, count: int, device: torch.device) -> None:
+        self.count, self.device = count, device
         self._generator = torch.Generator(device).manual_seed(seed)
 
     def constant(self, value: float) -> Tensor:
-        return torch.full((self.batch, 1, 1, 1), float(value), device=self.device)
+        return torch.full((self.count, 1, 1, 1), float(value), device=self.device)
 
     def uniform(self, low: float = 0.0, high: float = 1.0, channels: int = 1) -> Tensor:
-        shape = (self.batch, channels, 1, 1)
+        shape = (self.count, channels, 1, 1)
         return torch.empty(shape, device=self.device).uniform_(low, high, generator=self._generator)
 
     def log_uniform(self, low: float, high: float) -> Tensor:
         return self.uniform(math.log(low), math.log(high)).exp()
 
     def normal(self, mean: float = 0.0, spread: float = 1.0, channels: int = 1, side: int = 1) -> Tensor:
-        shape = (self.batch, channels, side, side)
+        shape = (self.count, channels, side, side)
         return torch.empty(shape, device=self.device).normal_(mean, spread, generator=self._generator)
 
     def chance(self, probability: float) -> Tensor:
@@ -33,10 +33,10 @@ class Draw:
 
     def index(self, weights: Tensor) -> Tensor:
         """B indices, each drawn in proportion to `weights`."""
-        return torch.multinomial(weights, self.batch, replacement=True, generator=self._generator)
+        return torch.multinomial(weights, self.count, replacement=True, generator=self._generator)
 
     def pick(self, bank: Tensor) -> Tensor:
-        return bank[torch.randint(len(bank), (self.batch,), device=self.device, generator=self._generator)]
+        return bank[torch.randint(len(bank), (self.count,), device=self.device, generator=self._generator)]
 
     def field(self, cells: int, side: int) -> Tensor:
         """Smooth noise of about unit spread, B×1×side×side."""

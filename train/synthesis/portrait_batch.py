@@ -19,7 +19,7 @@ _IMAGES = ["rgb", "normals", "depth", "person", "face", "parts", "horizons", "mi
 _VALUES = ["frame", "light", "colour", "asymmetry", "shadowed"]
 
 
-class Sitters(NamedTuple):
+class PortraitBatch(NamedTuple):
     """The fields of `portraits.RECORD`, in their own units, with a batch axis."""
 
     linear: Tensor
@@ -75,7 +75,7 @@ def side_of_split(usable: Tensor, held_out: Tensor, validate: bool) -> Tensor:
     return torch.where(chosen.any(), chosen, usable)
 
 
-class Portraits:
+class PortraitSet:
     """All records and their outfits on one device, where a batch is picked with no help from the host.
 
     They are numbered together: first the portraits as they are, and then the outfits.
@@ -96,7 +96,7 @@ class Portraits:
         self._cover = put(np.r_[records["cover"], outfits["cover"]])
 
     def weights(self, validate: bool, most_asymmetry: float, outfits: float = 0.0) -> Tensor:
-        """How often to draw each portrait that can be lit anew. They sum to 1, and the outfits to `outfits`."""
+        """The chance of each portrait that can be lit anew. All outfits together have `outfits`."""
         red, green, blue = self._values["colour"].unbind(1)
         # Very dark pictures and coloured stage light say little about skin.
         usable = (red > 0.17) & (green > 0.45 * red) & (green < 1.05 * red) & (blue < 1.1 * red)
@@ -120,7 +120,7 @@ class Portraits:
         """From 1 for light faces to 2 for dark ones, of which the portraits hold few."""
         return (0.5 / self._values["colour"].mean(1)).clamp(1, 2)
 
-    def pick(self, index: Tensor, toe: Tensor) -> Sitters:
+    def pick(self, index: Tensor, toe: Tensor) -> PortraitBatch:
         """The portraits, taken to have been encoded with that `toe`."""
         portrait, outfit = self._portrait[index], (index - self._count).clamp(min=0)
         dressed = (index >= self._count)[:, None, None, None]
@@ -134,13 +134,13 @@ class Portraits:
 @torch.compile(dynamic=False)
 def _unpack(
     toe: Tensor, plain: dict[str, Tensor], worn: dict[str, Tensor], dressed: Tensor, cover: Tensor
-) -> Sitters:
+) -> PortraitBatch:
     def image(name: str) -> Tensor:
         return torch.where(dressed, worn[name].float(), plain[name].float())
 
     labels = image("parts")
     hidden = _among(labels, parts.OTHER, parts.HAT, parts.SUNGLASSES, parts.HAND)
-    return Sitters(
+    return PortraitBatch(
         decode(image("rgb") / 255, toe),
         image("normals") / 127.5 - 1,
         plain["depth"] / 170 - 1,

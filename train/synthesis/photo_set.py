@@ -10,10 +10,10 @@ from torch.nn.functional import affine_grid, grid_sample, interpolate
 
 from rtshadow.pipeline.geometry import Array
 from train.data.photos import MARGIN
-from train.synthesis.draw import Draw
+from train.synthesis.assets import Assets
+from train.synthesis.batch_rng import BatchRng
 from train.synthesis.pairs import Pairs, of_crops
-from train.synthesis.sitters import side_of_split
-from train.synthesis.studio import Studio
+from train.synthesis.portrait_batch import side_of_split
 
 
 class Crops(NamedTuple):
@@ -24,7 +24,7 @@ class Crops(NamedTuple):
     landmarks: Tensor
 
 
-class Album:
+class PhotoSet:
     """The records of `data.photos` on one device."""
 
     def __init__(self, records: Array, device: torch.device) -> None:
@@ -32,16 +32,16 @@ class Album:
         self._landmarks = torch.from_numpy(np.array(records["landmarks"])).to(device)
         self._held_out = torch.from_numpy(np.array(records["held_out"])).to(device)
 
-    def pick(self, draw: Draw, studio: "Studio[Album]") -> Crops:
+    def pick(self, rng: BatchRng, assets: "Assets[PhotoSet]") -> Crops:
         """Crops that are shifted, scaled, turned and flipped at random."""
-        size, everyone = studio.size, torch.ones_like(self._held_out)
-        index = draw.index(side_of_split(everyone, self._held_out, studio.validate).float())
-        zoom, turn = studio.margin / MARGIN * draw.normal(0, 0.05).exp(), draw.normal(0, 0.12)
-        flip, (x, y) = 1 - 2 * draw.chance(0.5), draw.normal(0, 0.03, 2).split(1, 1)
+        size, everyone = assets.size, torch.ones_like(self._held_out)
+        index = rng.index(side_of_split(everyone, self._held_out, assets.validate).float())
+        zoom, turn = assets.margin / MARGIN * rng.normal(0, 0.05).exp(), rng.normal(0, 0.12)
+        flip, (x, y) = 1 - 2 * rng.chance(0.5), rng.normal(0, 0.03, 2).split(1, 1)
         cos, sin = zoom * turn.cos(), zoom * turn.sin()
         matrix = torch.cat([flip * cos, -sin, x, flip * sin, cos, y], 1).view(-1, 2, 3)
-        grid = affine_grid(matrix, [draw.batch, 1, size, size], False)
-        layers = interpolate(self._layers[index] / 255, round(size * MARGIN / studio.margin), mode="area")
+        grid = affine_grid(matrix, [rng.count, 1, size, size], False)
+        layers = interpolate(self._layers[index] / 255, round(size * MARGIN / assets.margin), mode="area")
         crops = grid_sample(layers, grid, "bilinear", "border", False)
         return Crops(crops, grid * (MARGIN / 2), self._landmarks[index])
 
@@ -52,8 +52,8 @@ class Style:
 
 
 class Ready:
-    def __init__(self, studio: Studio[Album], style: Style) -> None:
-        self._studio = studio
+    def __init__(self, assets: Assets[PhotoSet], style: Style) -> None:
+        self._assets = assets
 
-    def __call__(self, draw: Draw) -> Pairs:
-        return of_crops(*self._studio.people.pick(draw, self._studio).layers.split(3, 1))
+    def __call__(self, rng: BatchRng) -> Pairs:
+        return of_crops(*self._assets.people.pick(rng, self._assets).layers.split(3, 1))

@@ -9,15 +9,15 @@ import torch
 from torch import Tensor
 
 from train.synthesis import backgrounds
+from train.synthesis.batch_rng import BatchRng
 from train.synthesis.camera import noise_bank
-from train.synthesis.draw import Draw
-from train.synthesis.sitters import Sitters
+from train.synthesis.portrait_batch import PortraitBatch
 
 _People = TypeVar("_People")
 
 
 @dataclass
-class Studio(Generic[_People]):
+class Assets(Generic[_People]):
     people: _People
     silhouettes: Path
     device: torch.device
@@ -38,11 +38,11 @@ class Studio(Generic[_People]):
     def count(self, for_training: int) -> int:
         return for_training // 8 if self.validate else for_training
 
-    def background(self, draw: Draw, sitters: Sitters, swapped: Tensor, brightness: Tensor) -> Tensor:
-        """What lies behind each sitter, in linear light, and nothing where the sitter is."""
-        return _behind(sitters, draw.pick(self._backgrounds), swapped.float(), brightness)
+    def background(self, rng: BatchRng, batch: PortraitBatch, swapped: Tensor, brightness: Tensor) -> Tensor:
+        """What lies behind each person, in linear light, and nothing where the person is."""
+        return _behind(batch, rng.pick(self._backgrounds), swapped.float(), brightness)
 
 
 @torch.compile(dynamic=False)
-def _behind(sitters: Sitters, other: Tensor, swapped: Tensor, brightness: Tensor) -> Tensor:
-    return torch.lerp(sitters.linear, (other / 255) ** 2, swapped) * brightness * (1 - sitters.person)
+def _behind(batch: PortraitBatch, other: Tensor, swapped: Tensor, brightness: Tensor) -> Tensor:
+    return torch.lerp(batch.linear, (other / 255) ** 2, swapped) * brightness * (1 - batch.person)
