@@ -6,6 +6,7 @@ from torch.nn.functional import conv2d, nll_loss
 
 from train.data import parts
 from train.networks.pooling import box_blur, halved
+from train.networks.skin import bell
 from train.perceptual import Lpips, Vgg
 from train.synthesis.pairs import Pairs
 from train.synthesis.portrait_batch import luma
@@ -37,7 +38,7 @@ class LiveLoss(nn.Module):
         error = error + pairs.caution * error.clamp(min=0)
         chroma = (error - luma(error)).abs().mean()
         gradients = error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()
-        return error.abs().mean() + 1.5 * chroma + 1.5 * gradients + 0.6 * _rms(error, 1e-3) + lines
+        return error.abs().mean() + 2.2 * chroma + 1.5 * gradients + 0.6 * _rms(error, 1e-3) + lines
 
 
 def _rms(values: Tensor, least: float) -> Tensor:
@@ -62,7 +63,10 @@ class PartsLoss(nn.Module):
 
     def forward(self, result: Tensor, pairs: Pairs) -> Tensor:
         assert pairs.labels is not None
-        return nll_loss((result + 1e-6).log(), pairs.labels, ignore_index=parts.UNSURE)
+        errors = nll_loss((result + 1e-6).log(), pairs.labels, ignore_index=parts.UNSURE, reduction="none")
+        # What covers the face matters more than the room, and a thing that is taken for skin matters most.
+        centre = bell(result.shape[-1], result.device)
+        return (errors * (0.4 + centre * torch.where(pairs.labels == parts.FACE, 2.0, 4.0))).mean()
 
 
 def _counted(result: Tensor, pairs: Pairs) -> Tensor:

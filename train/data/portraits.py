@@ -28,7 +28,7 @@ _VERSION = 2
 
 #: Skin counts as free of cast shadows while the logarithm of its brightness varies by less than this, and
 #: under a hat, while the upper face is darker than the lower by less than the second.
-_STEEPEST, _STEEPEST_UNDER_BRIM = 1.1, 0.3
+_STEEPEST, _STEEPEST_UNDER_BRIM = 1.1, 0.2
 _EYE_CORNERS = [33, 263]
 
 #: Images are channels-first. Every uint8 field spans its range with 0 to 255.

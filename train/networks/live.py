@@ -121,7 +121,9 @@ class PartsNet(nn.Module):
     def forward(self, image: Tensor) -> tuple[Tensor]:
         level = middle(image).mean((2, 3), keepdim=True) + 0.03
         logits, _ = self.body(_root(image, level), level.log())
-        return (resized(logits, PARTS_SHAPE[-1]).softmax(1),)
+        # A softmax, written out: ONNX Runtime's own is ten times slower along the channels.
+        odds = resized(logits, PARTS_SHAPE[-1]).clamp(-40, 40).exp()
+        return (odds / odds.sum(1, keepdim=True),)
 
 
 class ForeignNet(nn.Module):

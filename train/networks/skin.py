@@ -21,6 +21,12 @@ def middle(image: Tensor) -> Tensor:
     return image[..., inner, inner]
 
 
+def bell(side: int, device: torch.device) -> Tensor:
+    """side×side: 1 in the middle of a crop, 0.3 at the face's edge, and nearly 0 at the crop's."""
+    along = (-(torch.linspace(-1.8, 1.8, side, device=device) ** 2)).exp()
+    return along * along[:, None]
+
+
 def resized(maps: Tensor, side: int) -> Tensor:
     return maps if maps.shape[-1] == side else interpolate(maps, int(side), mode="bilinear")
 
@@ -50,8 +56,7 @@ class Skin:
         else:
             self._pixels, face = halved(image), self.parts[:, FACE : FACE + 1]
             # Ears and neck count, and a neighbour's face at the crop's edge hardly does.
-            bell = (-(torch.linspace(-1.8, 1.8, int(face.shape[-1]), device=face.device) ** 2)).exp()
-            self._weight = (face * face + 1e-4) * (bell * bell[:, None])
+            self._weight = (face * face + 1e-4) * bell(int(face.shape[-1]), face.device)
         #: The skin's mean brightness, B×1×1×1.
         self.level = self._over_skin(_grey(self._pixels)) + 0.02
 

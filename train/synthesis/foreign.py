@@ -26,7 +26,9 @@ from train.synthesis.portrait_batch import PortraitBatch, PortraitSet, dot, luma
 #: A portrait more asymmetric than this is side-lit already, and gets no shading of ours.
 _EVEN = 0.28
 #: The share of the rendered pairs that have no cast shadow, and of the hats that cast theirs on the face.
-_SHADOW_FREE, _UNDER_BRIM = 0.17, 0.65
+_SHADOW_FREE, _UNDER_BRIM = 0.16, 0.8
+#: How far the cheeks lie before the mean depth of the face, in face sizes.
+_CHEEK_DEPTH = 0.08
 #: The most that the target multiplies the light by. Deeper shade holds too little to be lifted all the way.
 _MOST_GAIN = 22.0
 #: The deepest toe of a camera's tone curve. Under it, dark hair loses far more to a shadow than skin does.
@@ -145,7 +147,7 @@ class Foreign:
         azimuth = torch.where(rng.chance(0.8), rng.normal(-torch.pi / 2, 1.1), rng.uniform(0, 2 * torch.pi))
         off_axis = rng.uniform(0.05, 0.7) + rng.uniform(0, 0.85)
         azimuth = torch.where(under_brim, rng.normal(-torch.pi / 2, 0.6), azimuth)
-        off_axis = torch.where(under_brim, rng.uniform(0.35, 1.15), off_axis)
+        off_axis = torch.where(under_brim, rng.uniform(0.35, 1.05), off_axis)
         toward = light.direction(azimuth, off_axis * style.geometry)
         skin = Skin.drawn(rng)
         skin = skin._replace(scatter=skin.scatter * style.scattering)
@@ -179,7 +181,8 @@ class Foreign:
         behind = assets.background(rng, batch, rng.chance(0.5), room)
         shadow = self._shadow(rng, batch, toward, under_brim)
         source, target = _cast(batch, base, direct, gain, behind, shadow, skin, as_is)
-        stops = rng.normal(0.3, 0.5) - 0.3 * as_is - rng.uniform(1, 3.5) * rng.chance(0.1)
+        stops = rng.normal(0.3, 0.5) - 0.3 * as_is - rng.uniform(1, 3.5) * rng.chance(0.1) * ~under_brim
+        stops = stops + 0.25 * (under_brim & ~as_is)  # a camera exposes for the shaded face
         camera = Camera.drawn(rng, stops, toe, 0.06, assets.noise)
         # A webcam's lens is hazy against a bright room, and a distant face has few pixels.
         webcam = rng.chance(0.5) & ~outdoors & style.camera
@@ -216,9 +219,11 @@ class Foreign:
         down = torch.linalg.cross(toward, across, dim=1)
         across = torch.where(rng.chance(0.5), across, -across)
         axes = torch.stack([across, down], -1)[:, :, 0] / zoom * (2 / occluders.EXTENT)
-        # A brim's edge falls between the forehead and the chin, however high the sun stands.
-        edge = rng.uniform(-0.3, 0.2) + rng.uniform(0, 0.2)
-        lowered = torch.cat([edge * 0, -edge * axes[:, 1:2, :, 1:]], 1)
+        # A brim's shadow ends between the brows and the chin, however high the sun stands. Under clouds it
+        # only fades from the brim down.
+        overcast = under_brim & rng.chance(0.25)
+        edge = torch.where(overcast, rng.uniform(-0.2, 0.1), rng.uniform(-0.16, 0.2) + rng.uniform(0, 0.2))
+        lowered = torch.cat([edge * 0, -edge * axes[:, 1:2, :, 1:] - _CHEEK_DEPTH * axes[:, 2:3, :, 1:]], 1)
         shift = rng.normal(0, 0.07, 2) * torch.where(under_brim, 0.3, 1.0) + lowered * under_brim
         grid = _project(batch.depth, axes, shift.permute(0, 2, 3, 1))
         field = torch.where(under_brim, rng.pick(self._brims), rng.pick(self._occluders))
@@ -226,7 +231,7 @@ class Foreign:
         varied = float(self._style.variation)
         # In the sun, a brim or a hand near the face casts an edge as sharp as the pixels allow.
         softness = torch.where(rng.chance(0.15), -0.4, rng.normal(0.95, 0.8).clamp(-0.4, 2.9))
-        softness = softness + under_brim * rng.uniform(0, 0.7)
+        softness = torch.where(overcast, rng.uniform(2.6, 3.6), softness + under_brim * rng.uniform(0, 0.7))
         penumbra = (softness + 0.35 * varied * rng.field(3, SIDE)).exp()
         thin = varied * rng.chance(0.2) * rng.uniform(0, 0.4)
         opacity = (1 - thin * (1 + rng.field(3, SIDE)).clamp(0, 2)) * ~rng.chance(_SHADOW_FREE)

@@ -46,8 +46,9 @@ class Framing:
         pixels = torch.arange(SIDE, device=rng.device)[:, None] + 0.5
         texels = torch.arange(size, device=rng.device)[:, None] + 0.5
         in_frame = (pixels > low) & (pixels < high)
-        # Beyond the frame the crop repeats its edge; beyond a letterboxed picture it sees black.
-        letterbox = rng.chance(0.08)
+        # Beyond the frame the crop repeats its edge. Where the picture has a border, that is black or has
+        # nothing to do with what lies beside it.
+        letterbox, self._border = rng.chance(0.24), rng.chance(0.7)
         self._bars = _outer(in_frame | ~letterbox)
         edges = _edges(SIDE, low * ~letterbox, torch.where(letterbox, SIDE, high))
         down = footprints(
@@ -59,7 +60,7 @@ class Framing:
         self._counted = _outer(in_frame & (places > 0) & (places < size))
 
     def crop(self, image: Tensor) -> Tensor:
-        return self._crop(image * self._bars)
+        return self._crop(torch.lerp(image.flip(2, 3) * self._border, image, self._bars))
 
     def grid(self, field: Tensor) -> Tensor:
         """A field of stored positions (B×2×S×S) as `grid_sample`'s grid in the crop."""

@@ -117,8 +117,9 @@ class PortraitSet:
         return torch.cat([plain * (1 - outfits), dressed * outfits])
 
     def rarity(self) -> Tensor:
-        """From 1 for light faces to 2 for dark ones, of which the portraits hold few."""
-        return (0.5 / self._values["colour"].mean(1)).clamp(1, 2)
+        """From 1 for light faces to 2 for dark ones, of which the portraits hold few. More with a hat."""
+        hatted = self._cover[:, parts.HAT] > parts.WORN_HAT
+        return (0.5 / self._values["colour"].mean(1)).clamp(1, 2) * (1 + 0.4 * hatted)
 
     def pick(self, index: Tensor, toe: Tensor) -> PortraitBatch:
         """The portraits, taken to have been encoded with that `toe`."""
