@@ -1,56 +1,70 @@
-"""`Enhancer.process` on a card: a 1080p host array, in place, with both stages on.
+"""`Enhancer.process` on a 1080p host array, in place, with both stages on, through each runner.
 
-Each time is a whole call, so it includes both copies over the bus, the wait, and the detector's looks.
+Each time is a whole call, so it includes both copies over the bus, the wait, and the search for new faces.
+The frames are the demo clip's, and nothing here needs more than the GPU check has.
 """
 
 import itertools
-from typing import Any
+import time
+from collections.abc import Callable
+from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
-from benchmarks.quality.streams import frames as read_frames
+from benchmarks.runners import enhancer_on
 from rtshadow import Enhancer
-from tests.backends.cuda.gpus import need_gpu
-from tests.backends.cuda.support import device_through
-from train.paths import DATA
+from rtshadow.pipeline.geometry import Array
 
-_CLIP = DATA / "video" / "desk_1080p.mp4"
-_FRAMES, _WARM_UP, _ROUNDS = 60, 60, 2000
-
-
-def _device(runner: str) -> Any:
-    if runner != "torch-eager":
-        return device_through(runner.removesuffix("-captured"))
-    device_through("torch")
-    from benchmarks.torch_eager import EagerBackend
-
-    return EagerBackend
+_CLIP = Path(__file__).parents[1] / "rtshadow" / "live" / "demo.mp4"
+_FRAMES, _WARM_UP = 30, 60
+#: Timing stops at whichever of these comes first, so that a slow runner does not hold up the others.
+_ROUNDS, _SECONDS = 2000, 5
 
 
-def measure(benchmark: Any, device: Any, rounds: int = _ROUNDS) -> None:
-    if not _CLIP.is_file():
-        pytest.skip(f"needs {_CLIP}")
-    frames = read_frames(_CLIP, _FRAMES)
+def _frames() -> list[Array]:
+    """The clip's first frames, as high as 1080p, between black bars."""
+    clip, frames = cv2.VideoCapture(str(_CLIP)), []
+    for _ in range(_FRAMES):
+        read, bgr = clip.read()
+        assert read, f"OpenCV cannot read {_CLIP}"
+        zoom = 1080 / bgr.shape[0]
+        place = np.array([[zoom, 0, (1920 - zoom * bgr.shape[1]) / 2], [0, zoom, 0]])
+        frames.append(cv2.warpAffine(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB), place, (1920, 1080)))
+    return frames
+
+
+def measure(enhancer: Enhancer) -> dict[str, float]:
+    frames = _frames()
+    seconds: list[float] = []
     # There and back, so that the face never jumps.
     stream, frame = itertools.cycle(frames + frames[::-1]), np.empty_like(frames[0])
-    with Enhancer(device=device, faces=1, remove=1, soften=0.5, fill=0.3) as enhancer:
-        benchmark.pedantic(
-            lambda: enhancer.process(frame, out=frame),
-            setup=lambda: np.copyto(frame, next(stream)),
-            warmup_rounds=_WARM_UP,
-            rounds=rounds,
-        )
-        assert len(enhancer.last_faces) == 1
-    median, p99 = np.percentile(benchmark.stats.stats.data, [50, 99]) * 1000
-    benchmark.extra_info.update(median_ms=round(median, 3), p99_ms=round(p99, 3))
+
+    def timed_frame() -> float:
+        np.copyto(frame, next(stream))
+        start = time.perf_counter()
+        enhancer.process(frame, out=frame)
+        return time.perf_counter() - start
+
+    for _ in range(_WARM_UP):
+        timed_frame()
+    deadline = time.perf_counter() + _SECONDS
+    while len(seconds) < _ROUNDS and time.perf_counter() < deadline:
+        seconds.append(timed_frame())
+    assert len(enhancer.last_faces) == 1
+    median, p99 = (np.percentile(seconds, [50, 99]) * 1000).round(3).tolist()
+    return {"median_ms": median, "p99_ms": p99, "frames": len(seconds)}
 
 
 @pytest.mark.gpu
-@pytest.mark.benchmark(group="1080p on the GPU")
-@pytest.mark.parametrize("runner", ["tensorrt", "torch-captured", "torch-eager"])
-def test_1080p_in_place(benchmark: Any, runner: str, capsys: pytest.CaptureFixture[str]) -> None:
-    benchmark.extra_info.update(card=need_gpu().name, runner=runner)
-    measure(benchmark, _device(runner))
+@pytest.mark.parametrize("runner", ["tensorrt", "torch-captured", "torch-eager", "cpu"])
+def test_1080p_in_place(
+    runner: str, record_property: Callable[[str, object], None], capsys: pytest.CaptureFixture[str]
+) -> None:
+    with enhancer_on(runner, faces=1, remove=1, soften=0.5, fill=0.3) as enhancer:
+        figures = measure(enhancer)
+    for name, value in figures.items():
+        record_property(name, value)
     with capsys.disabled():
-        print(f"\n{benchmark.extra_info}")
+        print(f"\n{runner}: {figures}")

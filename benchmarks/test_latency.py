@@ -26,7 +26,7 @@ from rtshadow.backends.cpu import onnxruntime
 from rtshadow.face import mesh
 from rtshadow.models import PARTS_SHAPE, face_model, open_model
 from rtshadow.pipeline.geometry import Array
-from rtshadow.pipeline.runner import Runner
+from rtshadow.pipeline.ops import Runner
 from train.paths import DATA
 
 _CLIP = DATA / "video" / "desk_1080p.mp4"
@@ -81,7 +81,7 @@ def baseline() -> Iterator[MediaPipe]:
 
 def _floor() -> Callable[[Array], None]:
     model = open_model("live")
-    runs: list[tuple[Runner, list[Array]]] = [
+    runs: list[tuple[Runner[Array], list[Array]]] = [
         (onnxruntime.load(face_model("mesh")), [np.zeros((1, 3, mesh.SIDE, mesh.SIDE), np.float32)])
     ]
     for stage in model.stages:

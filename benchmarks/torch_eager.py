@@ -1,12 +1,8 @@
 """The baseline for the GPU path: the same networks in eager PyTorch, and every pixel operation as tensor
 operations. Like the product, it moves only the rectangles around the faces.
-
-Enhancer(device=EagerBackend)
 """
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -20,9 +16,11 @@ from rtshadow.backends.cuda.tensorrt.builder import read_source
 from rtshadow.face import mesh
 from rtshadow.face.finder import Finder
 from rtshadow.models import Model, face_model
-from rtshadow.pipeline import frames, reference
+from rtshadow.pipeline import frames, reference, state
 from rtshadow.pipeline.geometry import Array, Box, Picture, cut
-from rtshadow.pipeline.stages import Stages
+from rtshadow.pipeline.ops import Runner
+from rtshadow.pipeline.stages import Head, Stages
+from rtshadow.pipeline.state import MapCache, blank_state
 
 
 def _centres(count: int, like: Tensor) -> Tensor:
@@ -37,7 +35,13 @@ def _sample(image: Tensor, x: Tensor, y: Tensor) -> Tensor:
 
 
 class _Operations:
-    """`ops.reference` for tensors. Frames are 1×3×H×W float32 on 0 to 1."""
+    """The `Ops` for PyTorch's tensors. Frames are 1×3×H×W float32 on 0 to 1."""
+
+    def __init__(self, device: str) -> None:
+        self._device = device
+
+    def put(self, array: Array) -> Tensor:
+        return torch.from_numpy(np.require(array, requirements="C")).to(self._device)
 
     def warp(self, frame: Tensor, box: Box, side: int) -> Tensor:
         at = _centres(side, frame)
@@ -59,8 +63,8 @@ class _Operations:
         was = image.shape[-1]
         return self.crop(image, Box(was / 2, was / 2, was), side)
 
-    def correct(self, image: Tensor, scale: Tensor, offset: Tensor, strength: float) -> Tensor:
-        return image.lerp(image * scale + offset, float(strength)).clamp(0, 1)
+    def correct(self, image: Tensor, scale: Tensor, offset: Tensor, strength: Tensor) -> Tensor:
+        return image.lerp(image * scale + offset, strength).clamp(0, 1)
 
     def mirror(self, image: Tensor, points: Tensor, partners: Tensor) -> Tensor:
         apart = (points[:, None] - points).square().sum(-1)
@@ -71,81 +75,105 @@ class _Operations:
         x, y = (down.T * points[partners].T[:, None]) @ across
         return _sample(image, (x + own * at) / total, (y + own * at[:, None]) / total)
 
+    def count_reuses(self, cache: MapCache[Tensor], image: Tensor, knobs: Tensor) -> Tensor:
+        weight = (cache.scale[0, 1] - 1).abs() + state.IDLE_WEIGHT
+        fits = ((image[0, 1] - cache.crop[0, 1]).abs() * weight).mean() < state.REUSE_TOLERANCE
+        return (cache.reuses + 1) * (fits & (cache.reuses < state.MAX_REUSES) & (knobs == cache.knobs).all())
+
+    def is_known_nonzero(self, scalar: Tensor) -> bool:
+        return bool(scalar)
+
+    def choose(self, scalar: Tensor, if_nonzero: Tensor, if_zero: Tensor) -> Tensor:
+        return torch.where(scalar != 0, if_nonzero, if_zero)
+
     def join(
-        self, scale1: Tensor, offset1: Tensor, strength: float, scale2: Tensor, offset2: Tensor
+        self, scale1: Tensor, offset1: Tensor, strength: Tensor, scale2: Tensor, offset2: Tensor
     ) -> Tensor:
         return torch.cat(
             [scale2 * (1 + strength * (scale1 - 1)) - 1, scale2 * strength * offset1 + offset2], 1
-        )
+        )[0]
 
-    def steady(self, memory: Tensor, change: Tensor, image: Tensor, rate: float) -> None:
-        now, before = image.mean(1, keepdim=True), memory[:, 6:]
+    def steady(self, average: Tensor, change: Tensor, image: Tensor, rate: Tensor) -> Tensor:
+        now, before = image.mean(1), average[6:]
         own = (now - before) / (now + before + 0.3)
         around = functional.avg_pool2d(functional.pad(own, (1, 1, 1, 1), "replicate"), 3, 1)
-        share = (torch.maximum(around.abs(), own.abs() / 3) - reference.STILL) / (
-            reference.MOVED - reference.STILL
-        )
-        memory.lerp_(torch.cat([change, now], 1), rate + (1 - rate) * share.clamp(0, 1))
+        share = (torch.maximum(around.abs(), own.abs() / 3) - state.STILL) / (state.MOVED - state.STILL)
+        return average.lerp(torch.cat([change, now]), rate + (1 - rate) * share.clamp(0, 1))
 
-    def composite(self, frame: Tensor, change: Tensor, box: Box) -> Tensor:
+    def fade(self, average: Tensor, weight: Tensor) -> Tensor:
+        return average[:6] * weight
+
+    def composite(self, frame: Tensor, change: Tensor, box: Box) -> None:
         """The change is 0 at its edge, so it needs no mask."""
         side = change.shape[-1]
         x, y = (
             ((_centres(n, frame) - at) / box.size + 0.5) * side
             for n, at in zip(frame.shape[:1:-1], box, strict=False)
         )
-        scale, offset = _sample(change, x, y[:, None]).chunk(2, 1)
-        return (frame * (1 + scale) + offset).clamp(0, 1)
+        scale, offset = _sample(change[None], x, y[:, None]).chunk(2, 1)
+        frame.mul_(1 + scale).add_(offset).clamp_(0, 1)
 
 
 class EagerBackend:
-    """A `devices.Device` for `Enhancer.process` on uint8 frames."""
+    """A `Backend` for uint8 frames on the host. `name` is PyTorch's device."""
 
     def __init__(self, model: Model, name: str = "cuda", precision: str = "fp16") -> None:
         def load(path: Path) -> TorchModel:
             return TorchModel(read_source(path, precision).onnx, name)
 
-        def on_host(path: Path) -> Callable[[Array], list[Array]]:
+        def on_host(path: Path) -> Runner[Array]:
             network = load(path)
-            return lambda image: [output.cpu().numpy() for output in network(self._put(image))]
+            return lambda *inputs: [_array(output) for output in network(*map(ops.put, inputs))]
 
-        self.name, self._size, self._ops = name, model.size, _Operations()
+        self.name = name
+        self._ops = ops = _Operations(name)
         self.finder, self._mesh = Finder(on_host, cpu), load(face_model("mesh"))
-        self._stages = Stages(model, self._ops, load, self._put)
+        self._stages = Stages[Tensor, Tensor, Box](model, ops, load, mesh.PARTNERS)
+        self._blank = blank_state(model.size, ops.put)
 
-    def _put(self, array: Array) -> Tensor:
-        return torch.from_numpy(np.ascontiguousarray(array)).to(self.name)
+    def analyse(self, picture: Picture, plan: FramePlan[Tensor]) -> tuple[list[Array], FrameResult[Tensor]]:
+        changes, result = self._run(picture, plan, [self._cut(picture, head.box) for head in plan.heads])
+        return [_array(change) for change in changes], result
 
-    def _cut(self, picture: Picture, box: Box) -> tuple[Tensor, Box]:
-        pixels, box = cut(picture, box)
-        return self._put(pixels).permute(2, 0, 1)[None] / 255, box
+    def accept(self, rgb: object, out: object) -> tuple[Picture, Array]:
+        return frames.input_and_output(rgb, out)
 
-    def accept(self, rgb: Any, out: Any) -> tuple[Picture, Array]:
-        return frames.separate(rgb, out)
-
-    def memory(self) -> Tensor:
-        return torch.zeros(1, 7, self._size, self._size, device=self.name)
-
-    def run(self, picture: Any, out: Any, work: FramePlan, meanwhile: Callable[[], None]) -> FrameResult:
-        ops, settings = self._ops, work.settings._replace(values=self._put(work.settings.values))
-        seen = [self._mesh(ops.warp(*self._cut(picture, view), mesh.SIDE)) for view in work.views]
-        patches = [self._cut(picture, head.box) for head in work.heads]
-        for head, patch in zip(work.heads, patches, strict=True):
-            image, change = self._stages(*patch, self._put(head.points), settings.times(head.strength))
-            ops.steady(head.memory, change, image, head.rate)
-        meanwhile()
-        frames.copy(picture, out)
-        for index, (head, patch) in enumerate(zip(work.heads, patches, strict=True)):
-            pixels, box = self._cut(out, head.box) if index else patch  # an earlier head can overlap this one
-            result = ops.composite(pixels, head.memory[:, :6] * self._put(head.weight), box)
-            cut(out, head.box)[0][...] = (
-                (result[0] * 255).round().byte().permute(1, 2, 0).contiguous().cpu().numpy()
+    def enhance(self, picture: Picture, out: Array, plan: FramePlan[Tensor]) -> FrameResult[Tensor]:
+        patches = [self._cut(picture, head.box) for head in plan.heads]
+        changes, result = self._run(picture, plan, patches)
+        frames.copy(picture[:, :], out)
+        for index, (head, change) in enumerate(zip(plan.heads, changes, strict=True)):
+            # An earlier head can overlap this one.
+            pixels, box = self._cut(out, head.box) if index else patches[0]
+            self._ops.composite(pixels, change, box)
+            cut(out, head.box)[0][...] = _array(
+                (pixels[0] * 255).round().byte().permute(1, 2, 0).contiguous()
             )
-        faces = [
-            mesh.read(landmarks.cpu().numpy(), score.cpu().numpy(), view)
-            for (landmarks, score), view in zip(seen, work.views, strict=True)
-        ]
-        return FrameResult(faces, [])
+        return result
 
     def close(self) -> None:
         pass
+
+    def _cut(self, picture: Picture, box: Box) -> tuple[Tensor, Box]:
+        pixels, box = cut(picture, box)
+        return self._ops.put(pixels).permute(2, 0, 1)[None] / 255, box
+
+    def _run(
+        self, picture: Picture, plan: FramePlan[Tensor], patches: list[tuple[Tensor, Box]]
+    ) -> tuple[list[Tensor], FrameResult[Tensor]]:
+        ops = self._ops
+        seen = [self._mesh(ops.warp(*self._cut(picture, view), mesh.SIDE)) for view in plan.views]
+        done = [
+            self._stages(pixels, Head(box, *map(ops.put, head[1:])), before or self._blank, plan.enabled)
+            for head, (pixels, box), before in zip(plan.heads, patches, plan.states, strict=True)
+        ]
+        new_faces = self.finder.search(picture, plan.search)
+        faces = [
+            mesh.read(_array(landmarks), _array(score), view)
+            for (landmarks, score), view in zip(seen, plan.views, strict=True)
+        ]
+        return [change for change, _ in done], FrameResult(faces, new_faces, [after for _, after in done])
+
+
+def _array(tensor: Tensor) -> Array:
+    return tensor.cpu().numpy()

@@ -1,7 +1,4 @@
-"""The product's GPU path with PyTorch in TensorRT's place, for a card on which TensorRT does not run.
-
-Enhancer(device=captured_torch)
-"""
+"""The product's GPU path with PyTorch in TensorRT's place, for a GPU on which TensorRT does not run."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +15,7 @@ from rtshadow.models import Model
 
 
 class TorchNetwork:
-    """A `runners.Network`, from the same ONNX bytes that TensorRT would get."""
+    """A `Network`, from the same ONNX bytes that TensorRT would get."""
 
     def __init__(self, gpu: Gpu, path: Path, precision: str) -> None:
         source = read_source(path, precision)

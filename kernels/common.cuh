@@ -1,4 +1,4 @@
-// What all kernels share. `ops.cuda` puts this in front of them, and `ops.reference` says what each means.
+// What all kernels share. `pipeline.reference` defines what each one computes.
 //
 // Every value that changes between frames comes through a pointer, so a captured graph stays valid.
 // No kernel uses shared memory or warps, so the tests can also compile this source for the host.
@@ -38,7 +38,7 @@ struct Planes {
     __device__ float at(int x, int y, int c) const { return data[(c * side + y) * side + x]; }
 };
 
-// As `ops.geometry.Box`.
+// As `pipeline.geometry.Box`.
 struct Box {
     float x, y, size, angle;
 };

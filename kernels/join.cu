@@ -1,4 +1,4 @@
-// A network that overflows in FP16 then changes nothing, and leaves no NaN in the head's memory for good.
+// A network that overflows in FP16 then changes nothing, and leaves no NaN in the head's state.
 __device__ inline float finite_or_zero(float value) { return fabsf(value) < 1e30f ? value : 0.f; }
 
 // The change made by a share of the first stage and all of the second: `count` values of A - 1, then of B.

@@ -1,38 +1,28 @@
-"""One frame in, one frame out: follows the faces, and tells a device what to do with each frame."""
+"""The public class and function. They check what the caller gives, and join the planner to a backend."""
 
 import dataclasses
 import logging
-import math
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral
 from typing import Any, Self
 
-from rtshadow.backends.base import FramePlan, Head
-from rtshadow.backends.selector import BackendSelector, Maker, announce, on_cpu
-from rtshadow.backends.self_test import trial
+from rtshadow.backends.base import Backend, FramePlan
+from rtshadow.backends.selector import BackendSelector, announce, on_cpu
+from rtshadow.backends.self_test import run_test_frame
 from rtshadow.cores import cores
 from rtshadow.correction import Correction
 from rtshadow.errors import InputError
-from rtshadow.face.finder import still_passes, stream_passes
+from rtshadow.face.finder import still_passes
 from rtshadow.face.mesh import Face
-from rtshadow.face.tracker import Track, Tracker
 from rtshadow.knobs import DEFAULTS, Knobs
 from rtshadow.models import open_model
 from rtshadow.pipeline import frames
-from rtshadow.pipeline.blending import weight
-from rtshadow.pipeline.geometry import Array, Box, Picture
-from rtshadow.pipeline.stages import StageSettings
+from rtshadow.pipeline.geometry import Array, Picture
+from rtshadow.planner import Planner
 
 log = logging.getLogger(__name__)
-
-#: Seconds between frames, where timestamps do not say; and the most that one frame counts for.
-_USUAL_STEP, _LONGEST_STEP = 1 / 30, 0.5
-#: Seconds between looks for more faces while one is followed.
-_LOOK_EVERY = 1 / 3
-#: Seconds over which the maps are averaged where the picture stands still.
-_STEADY = 0.3
 
 
 def _knob(name: str) -> Any:
@@ -61,7 +51,7 @@ class Enhancer:
         fill: float = DEFAULTS.fill,
         brighten: float = DEFAULTS.brighten,
         faces: int | None = None,
-        device: str | Maker = "auto",
+        device: str = "auto",
         model: str | os.PathLike[str] = "live",
         wait: bool = True,
     ) -> None:
@@ -69,16 +59,18 @@ class Enhancer:
             raise InputError(f"faces must be a whole number from 1 up, or None for all, not {faces!r}")
         self.knobs = Knobs(remove, soften, fill, brighten)
         self._knob_lock = threading.Lock()
-        self._most = faces
+        self._max_faces = faces
         self._model = open_model(model)
-        self._choice = BackendSelector(device, self._model, wait)
-        self._device = self._choice.device
-        self.reset()
+        self._selector = BackendSelector(device, self._model, wait)
+        self._backend = self._selector.backend
+        self._planner = Planner[Any](self._model, faces)
+        #: The faces of the last frame, largest first.
+        self.last_faces: tuple[Face, ...] = ()
 
     @property
     def device(self) -> str:
         """Where the next frame runs: "cpu" or "cuda"."""
-        return self._choice.device.name
+        return self._selector.backend.name
 
     def __enter__(self) -> Self:
         return self
@@ -87,20 +79,17 @@ class Enhancer:
         self.close()
 
     def close(self) -> None:
-        self._choice.close()
+        self._planner.reset()
+        self._selector.close()
 
     def reset(self) -> None:
         """Forget the faces, as at a cut. The next frame gets the whole effect at once."""
-        #: The faces of the last frame, largest first.
-        self.last_faces: tuple[Face, ...] = ()
-        self._tracker = Tracker(self._most)
-        self._shape: tuple[int, ...] | None = None
-        self._timestamp: float | None = None
-        self._looks_taken, self._since_look = 0, 0.0
+        self.last_faces = ()
+        self._planner.reset()
 
     def warm_up(self) -> None:
         """Compile and load now what the first frame with a face would have to wait for."""
-        trial(self._device, self._model)
+        run_test_frame(self._current_backend(), self._model)
 
     def process(self, rgb: Any, timestamp: float | None = None, out: Any = None) -> Any:
         """The next frame, corrected: H×W×3, uint8 or uint16. `rgb` changes only if it is also `out`.
@@ -108,97 +97,49 @@ class Enhancer:
         `timestamp` is in seconds; without it, frames are taken to come 30 a second.
         On the GPU, `rgb` and `out` can both be there too (DLPack); a new result is then a CuPy array.
         """
-        self._follow_choice()
-        picture, target = self._device.accept(rgb, out)
-        self._next_frame(picture, timestamp, target)
+        backend = self._current_backend()
+        picture, target = backend.accept(rgb, out)
+        plan = self._planner.plan(picture, timestamp, self.knobs, backend.finder)
+        self.last_faces = self._planner.update(backend.enhance(picture, target, plan))
         return target if out is None else out
 
     def analyse(self, picture: Picture, timestamp: float | None = None) -> list[Correction]:
         """What `process` would do to the next frame, for the caller to apply."""
-        self._follow_choice()
-        return self._next_frame(picture, timestamp, None)
+        backend = self._current_backend()
+        plan = self._planner.plan(picture, timestamp, self.knobs, backend.finder)
+        changes, result = backend.analyse(picture, plan)
+        self.last_faces = self._planner.update(result)
+        return _corrections(picture, plan, changes)
 
     def analyse_still(self, picture: Picture) -> list[Correction]:
         """The corrections of a photo, which is searched for every face of 40 pixels or more."""
-        self._follow_choice()
-        settings, looks = StageSettings.of(self.knobs, self._model), still_passes(picture.shape)
+        backend = self._current_backend()
         with ThreadPoolExecutor(min(cores(), 8)) as pool:
-            self.last_faces = tuple(self._device.finder.find(picture, looks, pool.map)[: self._most])
-        heads = self._heads([Track(face, opacity=1.0) for face in self.last_faces], settings, _USUAL_STEP)
-        return self._device.run(picture, None, FramePlan([], heads, settings), lambda: None).corrections
+            faces = backend.finder.find(picture, still_passes(picture.shape), pool.map)
+        self.last_faces = tuple(faces[: self._max_faces])
+        plan = self._planner.plan_still(self.last_faces, self.knobs)
+        return _corrections(picture, plan, backend.analyse(picture, plan)[0])
 
-    def _follow_choice(self) -> None:
-        """Change device between two frames. The tracks carry on, but their memories stay behind."""
-        if self._choice.closed:
+    def _current_backend(self) -> Backend[Any]:
+        """The backend for this frame. When it changes, the tracks carry on but the heads' states do not."""
+        if self._selector.closed:
             raise InputError("this enhancer is closed")
-        if self._device is not self._choice.device:
-            self._device = self._choice.device
-            for track in self._tracker.tracks:
-                track.memory = None
+        if self._backend is not self._selector.backend:
+            self._backend = self._selector.backend
+            self._planner.drop_states()
+        return self._backend
 
-    def _next_frame(self, picture: Picture, timestamp: float | None, out: Any) -> list[Correction]:
-        settings = StageSettings.of(self.knobs, self._model)
-        if picture.shape != self._shape:
-            self.reset()
-            self._shape = picture.shape
-            self._tracker.offer(self._device.finder.find(picture, stream_passes(picture.shape)), opacity=1.0)
-        elapsed = self._tick(timestamp)
-        tracks, known = self._tracker.tracks, [track.box for track in self._tracker.seen]
-        work = FramePlan([track.view for track in tracks], self._heads(tracks, settings, elapsed), settings)
-        found: list[Face] = []
-        answer = self._device.run(
-            picture, out, work, lambda: found.extend(self._look(picture, known, elapsed))
-        )
-        for track, face in zip(tracks, answer.faces, strict=True):
-            track.update(face, elapsed)
-        self._tracker.advance(elapsed)
-        self._tracker.offer(found, opacity=0.0)
-        self.last_faces = tuple(track.face for track in self._tracker.seen)
-        return answer.corrections
 
-    def _heads(self, tracks: list[Track], settings: StageSettings, elapsed: float) -> list[Head]:
-        """The heads that get some of the effect. The others lose their memory."""
-        shown = []
-        for track in tracks:
-            if track.opacity and (settings.foreign or settings.facial):
-                shown.append(track)
-            else:
-                track.memory = None
-        boxes = [track.box._replace(size=track.box.size * self._model.margin) for track in shown]
-        heads = []
-        for index, (track, box) in enumerate(zip(shown, boxes, strict=True)):
-            rate = -math.expm1(-elapsed / _STEADY)
-            if track.memory is None:
-                track.memory, rate = self._device.memory(), 1.0
-            points = Box(0, 0, box.size).to_crop(track.points, self._model.facial.size)
-            share = track.opacity * weight(box, boxes[:index] + boxes[index + 1 :], self._model.size)
-            # With no face to go by, the networks would paint on whatever is there. At no strength, what
-            # is left of the correction goes at once where the picture changes, and fades elsewhere.
-            strength = 0.0 if track.missing and not track.leaving else 1.0
-            heads.append(Head(box, points, share, track.memory, rate, strength))
-        return heads
-
-    def _tick(self, timestamp: float | None) -> float:
-        """Seconds since the last frame."""
-        before, self._timestamp = self._timestamp, timestamp
-        if before is None or timestamp is None or not timestamp > before:
-            return _USUAL_STEP
-        return min(float(timestamp - before), _LONGEST_STEP)
-
-    def _look(self, picture: Picture, known: list[Box], elapsed: float) -> list[Face]:
-        """Faces other than `known`, if it is time to look for them."""
-        self._since_look += elapsed
-        if known and self._since_look < _LOOK_EVERY:
-            return []
-        looks = stream_passes(picture.shape)
-        self._looks_taken, self._since_look = self._looks_taken + 1, 0.0
-        detections = self._device.finder.detect(picture, looks[self._looks_taken % len(looks)], known)
-        return self._device.finder.confirm(picture, detections, known)
+def _corrections(picture: Picture, plan: FramePlan[Any], changes: list[Array]) -> list[Correction]:
+    boxes = [head.box for head in plan.heads]
+    return [
+        Correction(box, change, box.rect(picture.shape)) for box, change in zip(boxes, changes, strict=True)
+    ]
 
 
 def enhance(rgb: Array, *, out: Array | None = None, **settings: Any) -> Array:
     """One picture with every face corrected: H×W×3, uint8 or uint16. Takes `Enhancer`'s keywords."""
-    frames.check(rgb, out)
+    rgb, out = frames.input_and_output(rgb, out)
     if settings.get("device", "auto") == "auto":
         announce(on_cpu("one picture is done before a GPU would have started"))
         settings["device"] = "cpu"
@@ -206,7 +147,6 @@ def enhance(rgb: Array, *, out: Array | None = None, **settings: Any) -> Array:
         corrections = enhancer.analyse_still(rgb)
         if not enhancer.last_faces:
             log.warning("no face found; the picture is unchanged")
-    rgb, out = frames.separate(rgb, out)
     frames.copy(rgb, out)
     for correction in corrections:
         correction.apply(out)

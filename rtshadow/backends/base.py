@@ -1,61 +1,54 @@
-"""Where a frame's pixels are worked on. A device holds no tracks and makes no decisions."""
+"""The `Backend` protocol. A backend carries out a frame's plan: it keeps no tracks and decides nothing."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from rtshadow.correction import Correction
-from rtshadow.face.finder import Finder
+from rtshadow.face.finder import Finder, Search
 from rtshadow.face.mesh import Face
 from rtshadow.pipeline.geometry import Array, Box, Picture
-from rtshadow.pipeline.stages import StageSettings
+from rtshadow.pipeline.stages import Enabled, Head
+from rtshadow.pipeline.state import HeadState
+
+#: The backend's tensor.
+T = TypeVar("T")
 
 
-class Head(NamedTuple):
-    """One head to correct."""
+class FramePlan(NamedTuple, Generic[T]):
+    """All that is to be done in one frame. It comes from earlier frames, so no part waits for another."""
 
-    box: Box
-    #: 468×2 landmarks, in the pixels of the facial network's crop.
-    points: Array
-    #: S×S: how much of the correction applies across the crop.
-    weight: Array
-    #: From `Backend.memory`, and how fast it follows this frame; see `ops.reference.steady`.
-    memory: Any
-    rate: float
-    #: The share of the knobs that it gets.
-    strength: float = 1.0
-
-
-class FramePlan(NamedTuple):
-    """All that is asked about a frame. It comes from earlier frames, so no part waits for another."""
-
-    #: Where the mesh should look.
+    #: The crops in which the mesh looks for the tracked faces.
     views: list[Box]
-    heads: list[Head]
-    settings: StageSettings
+    #: The search for new faces, if one is due.
+    search: Search | None
+    heads: list[Head[Array, Box]]
+    #: For each head, its state from the last frame's result, or None in its first frame. The backend may
+    #: reuse a state's memory, so give it each state once.
+    states: list[HeadState[T] | None]
+    enabled: Enabled
 
 
-class FrameResult(NamedTuple):
+class FrameResult(NamedTuple, Generic[T]):
     #: What the mesh saw in each view.
     faces: list[Face | None]
-    #: For each head, unless the device has applied them.
-    corrections: list[Correction]
+    #: What the search found.
+    new_faces: list[Face]
+    #: For each head, the state to pass in with the next frame.
+    states: list[HeadState[T]]
 
 
-class Backend(Protocol):
+class Backend(Protocol[T]):
     #: "cpu" or "cuda".
     name: str
+    #: Finds faces with this backend's networks.
     finder: Finder
 
-    def accept(self, rgb: Any, out: Any) -> tuple[Picture, Any]:
-        """A caller's arrays, checked, as `run` takes them. An `out` of None becomes a new array."""
+    def analyse(self, picture: Picture, plan: FramePlan[T]) -> tuple[list[Array], FrameResult[T]]:
+        """Carry out the plan, and change no pixel. Also returns the change of each head, 6×S×S."""
 
-    def memory(self) -> Any:
-        """A blank memory for one head."""
+    def accept(self, rgb: object, out: object) -> tuple[Picture, Array]:
+        """Check a caller's arrays, and return them as `enhance` takes them. `out` None gives a new array."""
 
-    def run(self, picture: Picture, out: Any, work: FramePlan, meanwhile: Callable[[], None]) -> FrameResult:
-        """Do the work, and write the corrected picture to `out` unless that is None.
+    def enhance(self, picture: Picture, out: Array, plan: FramePlan[T]) -> FrameResult[T]:
+        """Carry out the plan, and write the corrected picture to `out`. Both come from `accept`."""
 
-        `meanwhile` is called once, while the picture is still unchanged.
-        """
-
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Free the backend's threads and memory. It cannot be used afterwards."""

@@ -1,9 +1,10 @@
-"""Which device an enhancer runs on, and the move to the GPU once that is ready."""
+"""Which backend an enhancer runs on, and the move to the GPU once that is ready."""
 
 import logging
 import threading
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 from rtshadow.backends.base import Backend
 from rtshadow.backends.cpu.backend import CpuBackend
@@ -12,9 +13,6 @@ from rtshadow.errors import DeviceError, Error, InputError, one_line
 from rtshadow.models import Model
 
 log = logging.getLogger(__name__)
-
-#: Makes a device of the caller's own, as the benchmarks do to run the networks through PyTorch.
-Maker = Callable[[Model], Backend]
 
 
 @cache
@@ -32,7 +30,7 @@ def _require() -> None:
     requirements.require(*requirements.LIBRARIES)
 
 
-def start_gpu(model: Model, cancelled: Callable[[], bool] = lambda: False) -> tuple[Backend, str]:
+def start_gpu(model: Model, cancelled: Callable[[], bool] = lambda: False) -> tuple[Backend[Any], str]:
     """The GPU path, loaded and checked, and what it runs on. Every failure is a DeviceError."""
     try:
         _require()
@@ -47,18 +45,18 @@ def start_gpu(model: Model, cancelled: Callable[[], bool] = lambda: False) -> tu
 
 
 class BackendSelector:
-    """`device` is the one to use for the next frame. With `wait` False, "auto" changes it later."""
+    """`backend` is the one to use for the next frame. With `wait` False, "auto" changes it later."""
 
-    def __init__(self, wanted: str | Maker, model: Model, wait: bool) -> None:
-        if not callable(wanted) and wanted not in ("auto", "cpu", "cuda"):
+    def __init__(self, wanted: str, model: Model, wait: bool) -> None:
+        if wanted not in ("auto", "cpu", "cuda"):
             raise InputError(f"device must be 'auto', 'cpu' or 'cuda', not {wanted!r}")
         # First in every case, so that a broken model is reported as such and not as a GPU's failure.
         self._cpu = CpuBackend(model)
-        self.device: Backend = wanted(model) if callable(wanted) else self._cpu
+        self.backend: Backend[Any] = self._cpu
         self._closed = threading.Event()
         if wanted == "cuda":
             try:
-                self.device = start_gpu(model)[0]
+                self.backend = start_gpu(model)[0]
             except DeviceError as error:
                 raise DeviceError(f"cannot use the GPU: {error}") from error
         elif wanted == "auto":
@@ -82,7 +80,7 @@ class BackendSelector:
             return self._closed.is_set() or not threading.main_thread().is_alive()
 
         try:
-            self.device, description = start_gpu(model, cancelled)
+            self.backend, description = start_gpu(model, cancelled)
         except DeviceError as error:
             if not cancelled():
                 announce(on_cpu(f"the GPU did not start: {error}"), logging.WARNING)
@@ -96,4 +94,4 @@ class BackendSelector:
     def close(self) -> None:
         self._closed.set()
         self._cpu.close()
-        self.device.close()
+        self.backend.close()

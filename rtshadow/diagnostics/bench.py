@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from importlib import resources
 from itertools import cycle, islice
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 import cv2
 import numpy as np
@@ -16,12 +16,19 @@ import numpy as np
 from rtshadow.backends.cpu import onnxruntime
 from rtshadow.backends.cpu import ops as cpu
 from rtshadow.enhancer import Enhancer
+from rtshadow.face import mesh
 from rtshadow.face.finder import Finder, stream_passes
 from rtshadow.face.mesh import Face
+from rtshadow.knobs import Knobs
 from rtshadow.media.video.reader import VideoFile
 from rtshadow.models import Model, open_model
-from rtshadow.pipeline.geometry import Array
-from rtshadow.pipeline.stages import Stages, StageSettings
+from rtshadow.pipeline.blending import weight
+from rtshadow.pipeline.geometry import Array, Box
+from rtshadow.pipeline.stages import Enabled, Stages, make_head
+from rtshadow.pipeline.state import blank_state
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 _WARM_UP = 10
 _FRAME = "whole frame"
@@ -52,10 +59,10 @@ class _Clock:
     def __init__(self) -> None:
         self.seconds: dict[str, list[float]] = defaultdict(list)
 
-    def timed(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*arguments: Any) -> Any:
+    def timed(self, name: str, function: Callable[P, R]) -> Callable[P, R]:
+        def call(*arguments: P.args, **keywords: P.kwargs) -> R:
             start = time.perf_counter()
-            result = function(*arguments)
+            result = function(*arguments, **keywords)
             self.seconds[name].append(time.perf_counter() - start)
             return result
 
@@ -68,19 +75,22 @@ class _EachStage:
     def __init__(self, model: Model, clock: _Clock) -> None:
         self._model, self._clock, self._finder = model, clock, Finder(onnxruntime.load, cpu)
         ops = vars(cpu) | {name: clock.timed(name, getattr(cpu, name)) for name in ("crop", "mirror")}
-        self._stages = Stages(
+        self._stages = Stages[Array, Array, Box](
             model,
             SimpleNamespace(**ops),
             lambda path: clock.timed(f"{path.stem} network", onnxruntime.load(path)),
-            np.asarray,
+            mesh.PARTNERS,
         )
+        # With no earlier maps to reuse, every stage runs in every frame.
+        self._state = blank_state(model.size, cpu.put)
 
-    def __call__(self, frame: Array, index: int, face: Face, settings: StageSettings) -> None:
-        timed, looks, box = self._clock.timed, stream_passes(frame.shape), face.head(self._model.margin)
-        timed("detector (3 a second)", self._finder.detect)(frame, looks[index % len(looks)])
+    def __call__(self, frame: Array, index: int, face: Face, knobs: Knobs) -> None:
+        model, timed, passes = self._model, self._clock.timed, stream_passes(frame.shape)
+        timed("detector (3 a second)", self._finder.detect)(frame, passes[index % len(passes)])
         timed("landmarks", self._finder.landmarks)(frame, face.view)
-        points = box.to_crop(face.landmarks[:, :2], self._model.facial.size)
-        change = self._stages(frame, box, points, settings)[1]
+        box = face.head(model.margin)
+        head = make_head(model, box, face.landmarks[:, :2] - box[:2], weight(box, [], model.size), knobs)
+        change, _ = self._stages(frame, head, self._state, Enabled(knobs.foreign, knobs.facial))
         timed("composite", cpu.composite)(timed("copy", frame.copy)(), change, box)
 
 
@@ -108,7 +118,7 @@ def measure(width: int, height: int, frames: int, **settings: Any) -> Report:
         each_stage = _EachStage(model, clock)
         for index, (seen, frame) in enumerate(zip(faces, _demo(width, height), strict=False)):
             for face in seen:
-                each_stage(frame, index, face, StageSettings.of(enhancer.knobs, model))
+                each_stage(frame, index, face, enhancer.knobs)
     figures = {name: _figures(seconds[-frames:]) for name, seconds in clock.seconds.items()}
     return Report(enhancer.device, width, height, frames, round(1000 / figures[_FRAME]["mean"], 1), figures)
 

@@ -10,8 +10,7 @@ import numpy as np
 from rtshadow.face import mesh
 from rtshadow.models import face_model
 from rtshadow.pipeline.geometry import Array, Box, Picture, cut
-from rtshadow.pipeline.ops import HostCrops
-from rtshadow.pipeline.runner import Loader
+from rtshadow.pipeline.ops import HostCrops, Loader
 
 
 class DetectorSpec(NamedTuple):
@@ -69,7 +68,7 @@ def _halved(picture: Picture, map_jobs: Map) -> Array:
 class Detector:
     """Runs one detector on a part of a picture."""
 
-    def __init__(self, spec: DetectorSpec, load: Loader, ops: HostCrops) -> None:
+    def __init__(self, spec: DetectorSpec, load: Loader[Array], ops: HostCrops) -> None:
         self._spec, self._ops = spec, ops
         self._run = load(face_model(spec.name))
         self._anchors = np.concatenate(

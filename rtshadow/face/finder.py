@@ -12,9 +12,8 @@ from rtshadow.face import mesh
 from rtshadow.face.detector import FAR, NEAR, Detection, Detector, DetectorSpec, Map, make_pyramid
 from rtshadow.face.mesh import Face
 from rtshadow.models import face_model
-from rtshadow.pipeline.geometry import Box, Picture, cut
-from rtshadow.pipeline.ops import HostCrops
-from rtshadow.pipeline.runner import Loader
+from rtshadow.pipeline.geometry import Array, Box, Picture, cut
+from rtshadow.pipeline.ops import HostCrops, Loader
 
 #: In a tile this wide, the far detector finds a face of 40 pixels.
 _SMALLEST_TILE = 600
@@ -37,6 +36,14 @@ class DetectorPass(NamedTuple):
     spec: DetectorSpec
     area: Box
     brighten: bool = False
+
+
+class Search(NamedTuple):
+    """A search for new faces in one frame of a stream."""
+
+    detector_pass: DetectorPass
+    #: The faces that are tracked already.
+    known: list[Box]
 
 
 def _whole_picture_passes(shape: tuple[int, ...]) -> list[DetectorPass]:
@@ -75,7 +82,7 @@ def still_passes(shape: tuple[int, ...]) -> list[DetectorPass]:
 class Finder:
     """Finds faces with the detectors and confirms them with the mesh. Its crops are made on the CPU."""
 
-    def __init__(self, load: Loader, ops: HostCrops) -> None:
+    def __init__(self, load: Loader[Array], ops: HostCrops) -> None:
         self._ops = ops
         self._detectors = {spec: Detector(spec, load, ops) for spec in (NEAR, FAR)}
         self._mesh = load(face_model("mesh"))
@@ -132,6 +139,10 @@ class Finder:
                 faces.append(face)
                 taken.append(face.box)
         return sorted(faces, key=lambda face: -face.box.size)
+
+    def search(self, picture: Picture, search: Search | None) -> list[Face]:
+        """The new faces that a search finds, largest first. With None, there are none."""
+        return self.confirm(picture, self.detect(picture, *search), search.known) if search else []
 
     def find(self, picture: Picture, passes: list[DetectorPass], map_jobs: Map = map) -> list[Face]:
         """The faces that `passes` find, largest first. `map_jobs` can be a thread pool's `map`."""

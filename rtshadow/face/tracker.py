@@ -3,7 +3,6 @@
 import math
 from collections import deque
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -45,8 +44,6 @@ class Track:
         self.missing = 0.0
         #: Whether it is fading out because another face took its place.
         self.leaving = False
-        #: What the enhancer keeps to steady this face's maps.
-        self.memory: Any = None
         #: Whether it has ever moved.
         self.has_moved = False
         self._first = face.box

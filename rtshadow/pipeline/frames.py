@@ -1,5 +1,6 @@
 """The arrays that callers hand in and get back. `xp` is NumPy, or CuPy for arrays on the GPU."""
 
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -19,16 +20,25 @@ def is_bgr(frame: Array) -> bool:
     return frame.strides[2] < 0
 
 
-def on_gpu(array: Any) -> bool:
+def on_gpu(array: object) -> bool:
     return hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] in _GPU_MEMORY
 
 
 def address(array: Any) -> int:
-    """Of the first value of a NumPy or CuPy array."""
+    """The memory address of the first value of a NumPy or CuPy array."""
     return array.ctypes.data if isinstance(array, np.ndarray) else array.data.ptr
 
 
-def check(rgb: Array, out: Array | None, xp: Any = np) -> None:
+def input_and_output(rgb: Any, out: Any, xp: ModuleType = np) -> tuple[Array, Array]:
+    """Check a caller's arrays. Returns an input and an output that are the same pixels, or share none."""
+    _check(rgb, out, xp)
+    if out is None:
+        new = xp.empty(rgb.shape, rgb.dtype)
+        return rgb, new[..., ::-1] if is_bgr(rgb) else new
+    return rgb.copy() if not _same(rgb, out) and xp.may_share_memory(rgb, out) else rgb, out
+
+
+def _check(rgb: Array, out: Array | None, xp: ModuleType) -> None:
     if not isinstance(rgb, xp.ndarray):
         if on_gpu(rgb):
             raise InputError("only `process` of an Enhancer that runs on the GPU takes an array on the GPU")
@@ -49,15 +59,8 @@ def _same(one: Array, other: Array) -> bool:
     return one is other or (address(one), one.strides) == (address(other), other.strides)
 
 
-def separate(rgb: Array, out: Array | None, xp: Any = np) -> tuple[Array, Array]:
-    """An input and an output that are either the same pixels or share none."""
-    if out is None:
-        new = xp.empty(rgb.shape, rgb.dtype)
-        return rgb, new[..., ::-1] if is_bgr(rgb) else new
-    return rgb.copy() if not _same(rgb, out) and xp.may_share_memory(rgb, out) else rgb, out
-
-
-def copy(rgb: Array, out: Array, xp: Any = np) -> None:
+def copy(rgb: Array, out: Array, xp: ModuleType = np) -> None:
+    """Copy a picture to an array of its shape, unless the two are the same pixels."""
     if _same(rgb, out):
         return
     if is_bgr(rgb) and is_bgr(out):  # NumPy would copy these three values at a time

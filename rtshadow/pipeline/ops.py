@@ -1,13 +1,65 @@
-"""The pixel operations that a backend provides. `reference` defines what each one computes."""
+"""What a backend gives the pipeline: pixel operations, and a way to run networks.
 
-from typing import Protocol
+`reference` defines what each operation computes. mypy holds every implementation to these signatures.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Protocol, TypeVar
 
 from rtshadow.pipeline.geometry import Array, Box
+from rtshadow.pipeline.state import MapCache
+
+#: A backend's tensor. Scalars such as `strength` are tensors too, of shape ().
+T = TypeVar("T")
+#: How a backend refers to a frame's pixels, and to a `Box` in it.
+FrameT = TypeVar("FrameT", contravariant=True)
+BoxT = TypeVar("BoxT", contravariant=True)
+
+
+class Ops(Protocol[T, FrameT, BoxT]):
+    """Every operation but `composite` returns its result and changes none of its arguments."""
+
+    def put(self, array: Array) -> T: ...
+
+    def warp(self, frame: FrameT, box: BoxT, side: int) -> T: ...
+
+    def crop(self, frame: FrameT, box: BoxT, side: int) -> T: ...
+
+    def resize(self, image: T, side: int) -> T: ...
+
+    def correct(self, image: T, scale: T, offset: T, strength: T) -> T: ...
+
+    def mirror(self, image: T, points: T, partners: T) -> T: ...
+
+    def count_reuses(self, cache: MapCache[T], image: T, knobs: T) -> T: ...
+
+    def is_known_nonzero(self, scalar: T) -> bool: ...
+
+    def choose(self, scalar: T, if_nonzero: T, if_zero: T) -> T: ...
+
+    def join(self, scale1: T, offset1: T, strength: T, scale2: T, offset2: T) -> T: ...
+
+    def steady(self, average: T, change: T, image: T, rate: T) -> T: ...
+
+    def fade(self, average: T, weight: T) -> T: ...
+
+    def composite(self, frame: FrameT, change: T, box: BoxT) -> None: ...
 
 
 class HostCrops(Protocol):
-    """The two crops that finding faces needs. They always work on NumPy arrays."""
+    """The two operations that finding faces needs. It always works on NumPy arrays."""
 
     def warp(self, frame: Array, box: Box, side: int) -> Array: ...
 
     def crop(self, frame: Array, box: Box, side: int) -> Array: ...
+
+
+class Runner(Protocol[T]):
+    """A loaded network. It takes the model's inputs in order, and returns its outputs in order."""
+
+    def __call__(self, *inputs: T) -> list[T]: ...
+
+
+#: Loads an ONNX file.
+Loader = Callable[[Path], Runner[T]]

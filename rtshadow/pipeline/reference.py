@@ -1,14 +1,16 @@
-"""What each pixel operation means, in plain NumPy. Every fast version is tested against this.
+"""The definition of each pixel operation, in plain NumPy. Every backend is tested against it.
 
 Frames are H×W×3: uint8, uint16, or float32 on 0 to 1. Crops are 1×3×S×S float32 on 0 to 1, and
 `scale` and `offset` (A and B) have the same shape. A `change` is 6×S×S: A − 1, then B, so 0 is no change.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rtshadow.pipeline import state
 from rtshadow.pipeline.geometry import Array, Box
+from rtshadow.pipeline.state import MapCache
 
 #: Equation 7's K. The vertex itself counts, at distance 0.
 NEIGHBOUR = 4
@@ -16,13 +18,16 @@ NEIGHBOUR = 4
 LEAST_SIGMA = 0.25
 #: A pixel's own weight in the mirror warp. It tells only far from the face, where all others vanish.
 OWN_WEIGHT = 1e-13
-#: `steady` follows wholly where the crop's brightness moved by MOVED, and not at all below STILL.
-STILL, MOVED = 0.012, 0.05
 
 
 def white(dtype: np.dtype) -> float:
     """The value of full brightness in a frame of this type."""
     return 1.0 if dtype.kind == "f" else float(np.iinfo(dtype).max)
+
+
+def put(array: Array) -> Array:
+    """A NumPy array as the backend's tensor."""
+    return array
 
 
 def sample(image: Array, x: Array, y: Array) -> Array:
@@ -72,7 +77,7 @@ def resize(image: Array, side: int) -> Array:
     return crop(image[0].transpose(1, 2, 0), Box(half, half, 2 * half), side)
 
 
-def correct(image: Array, scale: Array, offset: Array, strength: float) -> Array:
+def correct(image: Array, scale: Array, offset: Array, strength: Array | float) -> Array:
     """The crop with a share of equation 1 applied."""
     return np.clip(image + strength * (image * (scale - 1) + offset), 0, 1).astype(np.float32)
 
@@ -100,26 +105,50 @@ def mirror(image: Array, points: Array, partners: Array) -> Array:
     return sample(image[0], *mirror_field(points, partners, image.shape[-1]))[None].astype(np.float32)
 
 
-def join(scale1: Array, offset1: Array, strength: float, scale2: Array, offset2: Array) -> Array:
+def count_reuses(cache: MapCache[Array], image: Array, knobs: Array) -> Array:
+    """The cache's next `reuses`: one more if its maps can serve this crop and these knobs, and else 0."""
+    if cache.reuses >= state.MAX_REUSES or not np.array_equal(knobs, cache.knobs):
+        return np.array(0, np.float32)
+    weight = np.abs(cache.scale[0, 1] - 1) + state.IDLE_WEIGHT
+    fits = (np.abs(image[0, 1] - cache.crop[0, 1]) * weight).mean() < state.REUSE_TOLERANCE
+    return np.array(cache.reuses + 1 if fits else 0, np.float32)
+
+
+def is_known_nonzero(scalar: Array) -> bool:
+    """Whether the scalar is not 0. A backend that cannot read it yet answers False, and skips no work."""
+    return bool(scalar)
+
+
+def choose(scalar: Array, if_nonzero: Array, if_zero: Array) -> Array:
+    """One of two tensors of the same shape."""
+    return if_nonzero if scalar else if_zero
+
+
+def join(scale1: Array, offset1: Array, strength: Array | float, scale2: Array, offset2: Array) -> Array:
     """The change made by a share of the first stage and then all of the second."""
     scale = scale2 * (1 + strength * (scale1 - 1))
     offset = scale2 * strength * offset1 + offset2
     return np.concatenate([scale[0] - 1, offset[0]]).astype(np.float32)
 
 
-def steady(memory: Array, change: Array, image: Array, rate: float) -> None:
-    """Move `memory` toward this frame, in place: by `rate` where the crop is still, wholly where it moved.
+def steady(average: Array, change: Array, image: Array, rate: Array | float) -> Array:
+    """The next running average: moved toward this frame by `rate` where the crop is still, else wholly.
 
-    `memory` is 7×S×S: the steadied change, then the brightness that it belongs to. Smoothing only what
-    stands still takes out flicker without a lag behind a moving shadow.
+    `average` is 7×S×S: the change, then the brightness that it belongs to. This is a motion-adaptive
+    temporal filter: it takes out flicker, and does not lag behind a moving shadow.
     """
     brightness = image[0].mean(0)
-    own = (brightness - memory[6]) / (brightness + memory[6] + 0.3)
+    own = (brightness - average[6]) / (brightness + average[6] + 0.3)
     around = np.lib.stride_tricks.sliding_window_view(np.pad(own, 1, mode="edge"), (3, 3)).mean((2, 3))
     # Opposite changes cancel in the mean of nine. A third of the pixel's own holds no more noise than that.
     moved = np.maximum(np.abs(around), np.abs(own) / 3)
-    follow = rate + (1 - rate) * np.clip((moved - STILL) / (MOVED - STILL), 0, 1)
-    memory += follow * (np.concatenate([change, brightness[None]]) - memory)
+    follow = rate + (1 - rate) * np.clip((moved - state.STILL) / (state.MOVED - state.STILL), 0, 1)
+    return average + follow * (np.concatenate([change, brightness[None]]) - average)
+
+
+def fade(average: Array, weight: Array) -> Array:
+    """The change that a running average holds, 6×S×S, times `weight`, S×S."""
+    return average[:6] * weight
 
 
 def composite(frame: Array, change: Array, box: Box) -> None:
@@ -132,3 +161,10 @@ def composite(frame: Array, change: Array, box: Box) -> None:
     top = white(frame.dtype)
     result = frame[inside] * (1 + maps[:, :3]) + maps[:, 3:] * top
     frame[inside] = result if frame.dtype.kind == "f" else np.floor(np.clip(result, 0, top) + 0.5)
+
+
+if TYPE_CHECKING:
+    from rtshadow.pipeline import reference as _this_module
+    from rtshadow.pipeline.ops import Ops
+
+    _: Ops[Array, Array, Box] = _this_module

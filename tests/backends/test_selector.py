@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from benchmarks.runners import need_gpu
 from rtshadow import Enhancer
 from rtshadow.backends import selector
 from rtshadow.errors import DeviceError
-from tests.backends.cuda.gpus import need_gpu
 from tests.backends.cuda.support import assert_agrees, on_host
 from tests.backends.drivers import driver, run
 
@@ -98,7 +98,7 @@ def test_a_stream_moves_over_without_losing_its_face(slow_gpu, shadowed):
             assert np.array_equal(moving.process(shadowed), cpu.process(shadowed))
         slow_gpu()
         assert moving.device == "cuda"
-        cpu._tracker.tracks[0].memory = None  # all that the move may lose
+        cpu._planner.drop_states()  # all that the move may lose
         for _ in range(2):
             assert_agrees(moving.process(shadowed), cpu.process(shadowed), shadowed)
 
@@ -112,7 +112,7 @@ def test_closing_cancels_the_start_in_silence(slow_gpu, caplog):
 
 @pytest.mark.gpu
 def test_auto_takes_the_gpu_and_only_the_first_run_builds(tmp_path, monkeypatch, caplog):
-    need_gpu()
+    need_gpu("TensorRT")
     monkeypatch.setenv("RTSHADOW_ENGINES", str(tmp_path))
     caplog.set_level("INFO", "rtshadow")
     for builds in (True, False):

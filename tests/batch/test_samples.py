@@ -11,6 +11,7 @@ from rtshadow.media.photo.formats import identify
 from rtshadow.media.photo.page import PagePicture
 from rtshadow.media.video.reader import VideoFile
 from rtshadow.pipeline.geometry import Box
+from tests.pictures import psnr
 
 FOLDERS = "androidx-media", "exif-orientation-examples", "golang-image", "pillow", "pillow_heif", "pngsuite"
 
@@ -55,10 +56,6 @@ def timeline(photo):
     """The number of the page that shows at each 10 ms, as encoders merge repeated frames."""
     ticks = [round(page.duration / 10) if photo.animated else 1 for page in photo.pages]
     return np.repeat(np.arange(len(ticks)), ticks)
-
-
-def psnr(a, b):
-    return -10 * np.log10(np.mean(((a.astype(np.float32) - b) / np.iinfo(a.dtype).max) ** 2) + 1e-12)
 
 
 @pytest.mark.parametrize("folder", FOLDERS)

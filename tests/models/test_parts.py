@@ -14,7 +14,7 @@ from rtshadow.backends.cuda.tensorrt.prebuild import build_engines
 from rtshadow.cli import app
 from rtshadow.errors import ModelError
 from rtshadow.models import PARTS_SHAPE, open_model
-from tests.backends.cuda.support import RUNNERS, assert_agrees, device_through, drifting, source_of
+from tests.backends.cuda.support import RUNNERS, assert_agrees, drifting, enhancer_through, source_of
 from tests.models.made_up import write_model
 
 
@@ -65,7 +65,7 @@ def test_parts_runs_only_with_a_stage_that_takes_it(tmp_path, shadowed, calls):
 def test_the_gpu_matches_the_cpu(runner, folder, shadowed, tmp_path, monkeypatch):
     monkeypatch.setenv("RTSHADOW_ENGINES", str(tmp_path / "engines"))
     with (
-        rtshadow.Enhancer(device=device_through(runner), model=folder) as gpu,
+        enhancer_through(runner, model=folder) as gpu,
         rtshadow.Enhancer(device="cpu", model=folder) as cpu,
     ):
         for frame in drifting(np.hstack([shadowed[:260, 150:290]] * 2), 2):

@@ -1,21 +1,22 @@
+"""When the facial maps of an earlier frame are reused."""
+
 import numpy as np
 
 import rtshadow
-from benchmarks.quality.pictures import psnr
-from rtshadow.backends.cpu import held
-from rtshadow.backends.cpu.held import Held
+from rtshadow.pipeline import reference, state
+from rtshadow.pipeline.state import MapCache, blank_state
+from tests.pictures import psnr
 
 
 def runs(images, knobs=None, scale=1.0):
     """For each image, whether the network had to run."""
-    maps, recall, ran = [np.full((1, 3, 8, 8), value) for value in (scale, 0)], Held(), []
+    maps, ran = [np.full((1, 3, 8, 8), value) for value in (scale, 0)], []
+    cache = blank_state(8, reference.put).facial
     for index, value in enumerate(images):
-        ran.append(False)
-        recall(
-            np.full((1, 3, 8, 8), value),
-            np.array(knobs[index] if knobs else 1),
-            lambda: ran.append(ran.pop() or True) or maps,
-        )
+        inputs = np.full((1, 3, 8, 8), value), np.full((1, 3), knobs[index] if knobs else 1)
+        reuses = reference.count_reuses(cache, *inputs)
+        cache = cache._replace(reuses=reuses) if reuses else MapCache(*maps, *inputs, reuses)
+        ran.append(not reuses)
     return ran
 
 
@@ -42,5 +43,5 @@ def test_a_side_lit_face_that_drifts_looks_as_with_fresh_maps(portrait, monkeypa
             ]
 
     kept = stream()
-    monkeypatch.setattr(held, "_LONGEST", 0)
+    monkeypatch.setattr(state, "MAX_REUSES", 0)
     assert min(map(psnr, kept, stream())) > 48

@@ -3,80 +3,80 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
-from itertools import pairwise
-from typing import Any, TypeVar
+from itertools import islice, pairwise
+from typing import Any
 
-import numpy as np
-
-from rtshadow.backends.base import FramePlan, FrameResult, Head
-from rtshadow.backends.cpu import onnxruntime
-from rtshadow.backends.cpu import ops as cpu
-from rtshadow.backends.cpu.held import Held
-from rtshadow.correction import Correction
+from rtshadow.backends.base import FramePlan, FrameResult
+from rtshadow.backends.cpu import onnxruntime, ops
+from rtshadow.face import mesh
 from rtshadow.face.finder import Finder
 from rtshadow.models import Model
 from rtshadow.pipeline import frames
-from rtshadow.pipeline.geometry import Array, Picture
-from rtshadow.pipeline.stages import Stages, StageSettings
-
-_T = TypeVar("_T")
+from rtshadow.pipeline.geometry import Array, Box, Picture
+from rtshadow.pipeline.stages import Stages
+from rtshadow.pipeline.state import blank_state
 
 
 class CpuBackend:
-    """The calling thread starts on the shadow networks, and a second one on all the rest."""
+    """A `Backend` on two threads. The caller's starts on the heads, and the second on all the rest."""
 
     name = "cpu"
 
     def __init__(self, model: Model) -> None:
-        self.finder = Finder(onnxruntime.load, cpu)
-        self._model = model
-        self._stages = Stages(model, cpu, onnxruntime.load, np.asarray)
+        self.finder = Finder(onnxruntime.load, ops)
+        self._stages = Stages[Array, Picture, Box](model, ops, onnxruntime.load, mesh.PARTNERS)
+        self._blank = blank_state(model.size, ops.put)
         self._pool = ThreadPoolExecutor(1, "rtshadow")
 
-    def accept(self, rgb: Any, out: Any) -> tuple[Picture, Array]:
-        frames.check(rgb, out)
-        return frames.separate(rgb, out)
+    def analyse(self, picture: Picture, plan: FramePlan[Array]) -> tuple[list[Array], FrameResult[Array]]:
+        return self._results(plan, self._run(self._jobs(picture, plan)))
 
-    def memory(self) -> tuple[Array, Held]:
-        return np.zeros((7, self._model.size, self._model.size), np.float32), Held()
+    def accept(self, rgb: object, out: object) -> tuple[Picture, Array]:
+        return frames.input_and_output(rgb, out)
 
-    def run(
-        self, picture: Any, out: Array | None, work: FramePlan, meanwhile: Callable[[], None]
-    ) -> FrameResult:
-        jobs: list[Callable[[], Any]] = [
-            *(partial(self._correction, picture, head, work.settings) for head in work.heads),
-            *(partial(self.finder.landmarks, picture, view) for view in work.views),
-            meanwhile,
-        ]
-        if out is not None:
-            jobs.append(partial(frames.copy, picture, out))
-        results = self._share(jobs)
-        corrections, faces = results[: len(work.heads)], results[len(work.heads) :][: len(work.views)]
-        if out is None:
-            return FrameResult(faces, corrections)
-        for correction in corrections:
-            _, top, _, bottom = correction.rect
+    def enhance(self, picture: Picture, out: Array, plan: FramePlan[Array]) -> FrameResult[Array]:
+        copy = partial(frames.copy, picture[:, :], out)
+        changes, result = self._results(plan, self._run([*self._jobs(picture, plan), copy]))
+        for head, change in zip(plan.heads, changes, strict=True):
+            _, top, _, bottom = head.box.rect(out.shape)
             halves = pairwise([top, (top + bottom) // 2, bottom])
-            self._share([partial(correction.apply, out[start:stop], (0, start)) for start, stop in halves])
-        return FrameResult(faces, [])
-
-    def _share(self, jobs: Sequence[Callable[[], _T]]) -> list[_T]:
-        """The jobs' results. This thread works from the front, and the second, once free, from the back."""
-        offered = [self._pool.submit(job) for job in jobs[:0:-1]][::-1]
-        try:
-            return [jobs[0]()] + [
-                job() if f.cancel() else f.result() for job, f in zip(jobs[1:], offered, strict=True)
-            ]
-        except BaseException:
-            # The caller's arrays must not be touched after the error reaches it.
-            wait([future for future in offered if not future.cancel()])
-            raise
-
-    def _correction(self, picture: Picture, head: Head, settings: StageSettings) -> Correction:
-        steadied, held = head.memory
-        image, change = self._stages(picture, head.box, head.points, settings.times(head.strength), held)
-        cpu.steady(steadied, change, image, head.rate)
-        return Correction(head.box, steadied[:6] * head.weight, head.box.rect(picture.shape))
+            self._run(
+                [partial(ops.composite, out[y0:y1], change, head.box.moved(0, -y0)) for y0, y1 in halves]
+            )
+        return result
 
     def close(self) -> None:
         self._pool.shutdown()
+
+    def _jobs(self, picture: Picture, plan: FramePlan[Array]) -> list[Callable[[], object]]:
+        """One job for each head, then one for each view, then the search."""
+        heads = zip(plan.heads, plan.states, strict=True)
+        return [
+            *(
+                partial(self._stages, picture, head, state or self._blank, plan.enabled)
+                for head, state in heads
+            ),
+            *(partial(self.finder.landmarks, picture, view) for view in plan.views),
+            partial(self.finder.search, picture, plan.search),
+        ]
+
+    @staticmethod
+    def _results(plan: FramePlan[Array], returned: list[Any]) -> tuple[list[Array], FrameResult[Array]]:
+        """Sort what `_jobs` returned."""
+        rest = iter(returned)
+        heads, faces = list(islice(rest, len(plan.heads))), list(islice(rest, len(plan.views)))
+        return [change for change, _ in heads], FrameResult(faces, next(rest), [state for _, state in heads])
+
+    def _run(self, jobs: Sequence[Callable[[], object]]) -> list[object]:
+        """The jobs' results. This thread works from the front of the list, and the second from the back."""
+        futures = [self._pool.submit(job) for job in jobs[:0:-1]][::-1]
+        try:
+            # A future can be cancelled only if the second thread has not started on it.
+            return [jobs[0]()] + [
+                job() if future.cancel() else future.result()
+                for job, future in zip(jobs[1:], futures, strict=True)
+            ]
+        except BaseException:
+            # The caller's arrays must not be touched after the error reaches it.
+            wait([future for future in futures if not future.cancel()])
+            raise

@@ -1,4 +1,4 @@
-"""The loops behind `ops.cpu`, compiled by Numba on first use and cached on disk.
+"""The loops behind `cpu.ops`, compiled by Numba on first use and cached on disk.
 
 A frame comes as a flat array with `pitch` values from row to row, so that inner loops run over adjacent
 memory and vectorise. Rows are sliced before a loop for the same reason: the index is then never negative.
@@ -11,7 +11,8 @@ from numpy import float32 as f32
 
 from rtshadow.compiled import compiled
 from rtshadow.pipeline.geometry import Array
-from rtshadow.pipeline.reference import LEAST_SIGMA, MOVED, OWN_WEIGHT, STILL
+from rtshadow.pipeline.reference import LEAST_SIGMA, OWN_WEIGHT
+from rtshadow.pipeline.state import MOVED, STILL
 
 #: A vertex's weight counts down to exp(-_REACH) along each axis, which is far below OWN_WEIGHT.
 _REACH = 38.0
@@ -195,14 +196,14 @@ def remap(image: Array, field: Array, out: Array) -> None:
 
 
 @compiled
-def steady(memory: Array, change: Array, image: Array, rate: np.float32) -> None:
+def steady(average: Array, change: Array, image: Array, rate: np.float32, out: Array) -> None:
     side = image.shape[1]
     brightness, moved = np.empty((side, side), f32), np.empty((side, side), f32)
     for i in range(side):
         for j in range(side):
             now = (image[0, i, j] + image[1, i, j] + image[2, i, j]) * f32(1 / 3)
             brightness[i, j] = now
-            moved[i, j] = (now - memory[6, i, j]) / (now + memory[6, i, j] + f32(0.3))
+            moved[i, j] = (now - average[6, i, j]) / (now + average[6, i, j] + f32(0.3))
     summed, follow = np.empty(side + 2, f32), np.empty(side, f32)
     for i in range(side):
         above, here, below = moved[max(i - 1, 0)], moved[i], moved[min(i + 1, side - 1)]
@@ -215,9 +216,10 @@ def steady(memory: Array, change: Array, image: Array, rate: np.float32) -> None
             share = min(max((most - f32(STILL)) * f32(1 / (MOVED - STILL)), f32(0)), f32(1))
             follow[j] = rate + (f32(1) - rate) * share
         for c in range(7):
-            kept, new = memory[c, i], change[c, i] if c < 6 else brightness[i]
+            kept, result = average[c, i], out[c, i]
+            new = change[c, i] if c < 6 else brightness[i]
             for j in range(side):
-                kept[j] += follow[j] * (new[j] - kept[j])
+                result[j] = kept[j] + follow[j] * (new[j] - kept[j])
 
 
 @compiled

@@ -1,4 +1,7 @@
-"""The pixel operations on the CPU. `ops.reference` says what each one means."""
+"""The pixel operations on the CPU. This module is an `Ops`.
+
+`reference` defines what each one computes.
+"""
 
 import math
 
@@ -6,14 +9,20 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from rtshadow.backends.cpu import kernels
+from rtshadow.pipeline import reference
 from rtshadow.pipeline.frames import is_bgr
-from rtshadow.pipeline.geometry import Array, Box, cut
+from rtshadow.pipeline.geometry import Array, Box, Picture, cut
 from rtshadow.pipeline.reference import white
 
 _SWAP_RED_AND_BLUE = [2, 1, 0, 5, 4, 3]
 
+# These are fast enough in NumPy.
+put, choose, fade = reference.put, reference.choose, reference.fade
+count_reuses, is_known_nonzero = reference.count_reuses, reference.is_known_nonzero
+
 
 def _packed(frame: Array) -> bool:
+    """Whether each row is contiguous in memory, as the kernels need."""
     size = frame.itemsize
     return frame.strides[1:] == (3 * size, size) and frame.strides[0] > 0 and frame.flags.aligned
 
@@ -35,19 +44,19 @@ def _as_rgb(image: Array, frame: Array) -> Array:
     return (image[::-1].copy() if is_bgr(frame) else image)[None]
 
 
-def warp(frame: Array, box: Box, side: int) -> Array:
-    frame, box = cut(frame, box)
+def warp(frame: Picture, box: Box, side: int) -> Array:
+    pixels, box = cut(frame, box)
     out = np.empty((3, side, side), np.float32)
-    kernels.warp(*_readable(frame), box.matrix(side), 1 / white(frame.dtype), out)
-    return _as_rgb(out, frame)
+    kernels.warp(*_readable(pixels), box.matrix(side), 1 / white(pixels.dtype), out)
+    return _as_rgb(out, pixels)
 
 
-def crop(frame: Array, box: Box, side: int) -> Array:
-    frame, box = cut(frame, box)
+def crop(frame: Picture, box: Box, side: int) -> Array:
+    pixels, box = cut(frame, box)
     out = np.empty((3, side, side), np.float32)
     left, top = box.x - box.size / 2, box.y - box.size / 2
-    kernels.crop(*_readable(frame), left, top, box.size / side, 1 / white(frame.dtype), out)
-    return _as_rgb(out, frame)
+    kernels.crop(*_readable(pixels), left, top, box.size / side, 1 / white(pixels.dtype), out)
+    return _as_rgb(out, pixels)
 
 
 def resize(image: Array, side: int) -> Array:
@@ -55,7 +64,7 @@ def resize(image: Array, side: int) -> Array:
     return crop(image[0].transpose(1, 2, 0), Box(half, half, 2 * half), side)
 
 
-def correct(image: Array, scale: Array, offset: Array, strength: float) -> Array:
+def correct(image: Array, scale: Array, offset: Array, strength: Array | float) -> Array:
     out = np.empty(image.shape, np.float32)
     kernels.correct(image.ravel(), scale.ravel(), offset.ravel(), np.float32(strength), out.ravel())
     return out
@@ -74,18 +83,21 @@ def mirror(image: Array, points: Array, partners: Array) -> Array:
     return out
 
 
-def join(scale1: Array, offset1: Array, strength: float, scale2: Array, offset2: Array) -> Array:
+def join(scale1: Array, offset1: Array, strength: Array | float, scale2: Array, offset2: Array) -> Array:
     out = np.empty((6, *scale1.shape[2:]), np.float32)
     first, second = (scale1.ravel(), offset1.ravel()), (scale2.ravel(), offset2.ravel())
     kernels.join(*first, np.float32(strength), *second, out.reshape(2, -1))
     return out
 
 
-def steady(memory: Array, change: Array, image: Array, rate: float) -> None:
-    kernels.steady(memory, change, image[0], np.float32(rate))
+def steady(average: Array, change: Array, image: Array, rate: Array | float) -> Array:
+    out = np.empty(average.shape, np.float32)
+    kernels.steady(average, change, image[0], np.float32(rate), out)
+    return out
 
 
-def composite(frame: Array, change: Array, box: Box) -> None:
+def composite(frame: Picture, change: Array, box: Box) -> None:
+    """A slice of `frame` must be a writable view of it, as that of an array is."""
     left, top = box.x - box.size / 2, box.y - box.size / 2
     x0, x1, y0, y1 = (max(math.ceil(edge - 0.5), 0) for edge in (left, left + box.size, top, top + box.size))
     region = frame[y0:y1, x0:x1]
@@ -95,6 +107,6 @@ def composite(frame: Array, change: Array, box: Box) -> None:
         region, change = region[..., ::-1], change[_SWAP_RED_AND_BLUE]
     packed = region if _packed(region) else region.copy()
     step = box.size / change.shape[-1]
-    kernels.composite(*_rows(packed, writeable=True), left - x0, top - y0, step, white(frame.dtype), change)
+    kernels.composite(*_rows(packed, writeable=True), left - x0, top - y0, step, white(region.dtype), change)
     if packed is not region:
         region[...] = packed

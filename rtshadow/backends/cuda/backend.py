@@ -3,104 +3,113 @@
 from collections.abc import Callable
 from functools import cache, lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from rtshadow.backends.base import FramePlan, FrameResult
 from rtshadow.backends.cpu import ops as cpu
+from rtshadow.backends.cuda.context import using
 from rtshadow.backends.cuda.graph import FrameGraph, GraphKey
 from rtshadow.backends.cuda.host_runner import HostRunner
-from rtshadow.backends.cuda.memory import describe
+from rtshadow.backends.cuda.memory import Buffer, describe
 from rtshadow.backends.cuda.network import Network
+from rtshadow.backends.cuda.ops import Program
 from rtshadow.backends.cuda.patches import GpuPicture, Patches, Region
-from rtshadow.correction import Correction
 from rtshadow.errors import InputError
-from rtshadow.face import mesh
 from rtshadow.face.finder import Finder
 from rtshadow.models import Model
 from rtshadow.pipeline import frames
-from rtshadow.pipeline.geometry import Picture
+from rtshadow.pipeline.geometry import Array, Box, Picture
+from rtshadow.pipeline.state import HeadState, blank_state
 
 if TYPE_CHECKING:
     from rtshadow.backends.cuda.runtime import Gpu
 
-#: Graphs that are kept. Each holds about 3 MB for each of its heads.
+#: Graphs that are kept. Each holds about 6 MB for each of its heads.
 _GRAPHS = 12
 
 
 class CudaBackend:
-    """Every call returns with the GPU's work done, so no two calls race, whatever their streams."""
+    """A `Backend`. Every call returns with the GPU's work done, so calls on any streams never race."""
 
     name = "cuda"
 
     def __init__(self, model: Model, gpu: "Gpu", load: Callable[[Path], Network]) -> None:
+        """`load` gives the network of an ONNX file, and is called once for each."""
         self._gpu, self._size = gpu, model.size
         load = cache(load)
-        #: The runner of NumPy arrays for each face model.
+        #: Gives the runner of NumPy arrays for a face model.
         self.host_runner = cache(lambda path: HostRunner(gpu, load(path)))
-        with gpu.active():
+        with using(gpu):
             self.finder = Finder(self.host_runner, cpu)
             for stage in model.stages:
                 load(stage.path)
             self._patches = Patches(gpu)
         self._graph = lru_cache(_GRAPHS)(partial(FrameGraph, gpu, model, load))
 
-    def accept(self, rgb: Any, out: Any) -> tuple[Picture, Any]:
+    def analyse(self, picture: Picture, plan: FramePlan[Buffer]) -> tuple[list[Array], FrameResult[Buffer]]:
+        if not (boxes := _boxes(plan)):
+            return [], self._search_only(picture, plan)
+        with using(self._gpu, wait=True):
+            graph, states = self._launch(plan, self._patches.upload(picture, boxes), composite=False)
+            new_faces = self.finder.search(picture, plan.search)
+        return graph.changes(), FrameResult(graph.faces(plan.views), new_faces, states)
+
+    def accept(self, rgb: object, out: object) -> tuple[Picture, Array]:
         if not frames.on_gpu(rgb):
-            frames.check(rgb, out)
-            return frames.separate(rgb, out)
+            return frames.input_and_output(rgb, out)
         if out is not None and not frames.on_gpu(out):
             raise InputError("out must be on the GPU, as the picture is")
         gpu = self._gpu
-        with gpu.active(callers_stream=True):
-            rgb, out = gpu.adopt(rgb), None if out is None else gpu.adopt(out)
-            frames.check(rgb, out, gpu.xp)
-            rgb, out = frames.separate(rgb, out, gpu.xp)
-            frames.copy(rgb, out, gpu.xp)
-        return GpuPicture(gpu, out), out
+        with using(gpu, callers_stream=True):
+            source, target = frames.input_and_output(
+                gpu.adopt(rgb), None if out is None else gpu.adopt(out), gpu.xp
+            )
+            frames.copy(source, target, gpu.xp)
+        return GpuPicture(gpu, target), target
 
-    def memory(self) -> Any:
-        with self._gpu.active():
-            memory = self._gpu.xp.zeros((7, self._size, self._size), np.float32)
-            self._gpu.wait()
-        return memory
-
-    def run(self, picture: Any, out: Any, work: FramePlan, meanwhile: Callable[[], None]) -> FrameResult:
-        resident = isinstance(picture, GpuPicture)
-        boxes = work.views + [head.box for head in work.heads]
-        key = GraphKey.of(work, apply=out is not None)
-        if resident:
-            meanwhile()  # first, because the graph changes this picture itself
-        with self._gpu.active(callers_stream=resident):
-            try:
-                graph = self._graph(key) if boxes else None
-                if graph and resident:
-                    graph.launch(work, [Region(describe(picture.array), box) for box in boxes])
-                elif graph:
-                    graph.launch(work, self._patches.upload(picture, boxes))
-                    if key.apply:
-                        self._patches.download()
-                if not resident:
-                    if out is not None:
-                        frames.copy(picture, out)
-                    meanwhile()
-            finally:
-                self._gpu.wait()
-        if key.apply and not resident:
+    def enhance(self, picture: Picture, out: Array, plan: FramePlan[Buffer]) -> FrameResult[Buffer]:
+        if isinstance(picture, GpuPicture):
+            return self._enhance_on_gpu(picture, plan)
+        if not (boxes := _boxes(plan)):
+            frames.copy(picture[:, :], out)
+            return self._search_only(picture, plan)
+        with using(self._gpu, wait=True):
+            graph, states = self._launch(plan, self._patches.upload(picture, boxes), composite=True)
+            if plan.heads:
+                self._patches.download()
+            # The CPU does these two while the GPU runs the graph.
+            frames.copy(picture[:, :], out)
+            new_faces = self.finder.search(picture, plan.search)
+        if plan.heads:
             self._patches.paste(out)
-        return _answer(graph, work, picture.shape) if graph else FrameResult([], [])
+        return FrameResult(graph.faces(plan.views), new_faces, states)
 
     def close(self) -> None:
         self._graph.cache_clear()
 
+    def _enhance_on_gpu(self, picture: GpuPicture, plan: FramePlan[Buffer]) -> FrameResult[Buffer]:
+        """For a picture in GPU memory. `accept` has copied it to the output, which changes in place."""
+        searched = self._search_only(picture, plan)  # first, because the graph changes the picture
+        with using(self._gpu, callers_stream=True, wait=True):
+            if not (boxes := _boxes(plan)):
+                return searched
+            regions = [Region(describe(picture.array), box) for box in boxes]
+            graph, states = self._launch(plan, regions, composite=True)
+        return FrameResult(graph.faces(plan.views), searched.new_faces, states)
 
-def _answer(graph: FrameGraph, work: FramePlan, shape: tuple[int, ...]) -> FrameResult:
-    results = graph.results.host
-    return FrameResult(
-        [mesh.read(*seen) for seen in zip(results["landmarks"], results["score"], work.views, strict=True)],
-        [
-            Correction(head.box, change.copy(), head.box.rect(shape))
-            for head, change in zip(work.heads, results["change"], strict=False)
-        ],
-    )
+    def _search_only(self, picture: Picture, plan: FramePlan[Buffer]) -> FrameResult[Buffer]:
+        return FrameResult([], self.finder.search(picture, plan.search), [])
+
+    def _launch(
+        self, plan: FramePlan[Buffer], regions: list[Region], composite: bool
+    ) -> tuple[FrameGraph, list[HeadState[Buffer]]]:
+        """Queue the plan's graph. It overwrites the returned states with the next ones."""
+        graph = self._graph(GraphKey.of(plan, composite))
+        states = [state or blank_state(self._size, Program(self._gpu).put) for state in plan.states]
+        graph.launch(regions, plan.heads, states)
+        return graph, states
+
+
+def _boxes(plan: FramePlan[Buffer]) -> list[Box]:
+    """Every crop of the frame: the views, then the heads."""
+    return plan.views + [head.box for head in plan.heads]

@@ -8,17 +8,22 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from rtshadow.backends.base import FramePlan
-from rtshadow.backends.cuda.memory import StagingBuffer
+from rtshadow.backends.cuda.memory import Buffer, StagingBuffer
 from rtshadow.backends.cuda.network import Network
 from rtshadow.backends.cuda.ops import Program
 from rtshadow.backends.cuda.patches import Region
 from rtshadow.face import mesh
+from rtshadow.face.mesh import Face
 from rtshadow.models import FACIAL_KNOBS, Model, face_model
-from rtshadow.pipeline.frames import address
-from rtshadow.pipeline.stages import Stages, StageSettings
+from rtshadow.pipeline.geometry import Array, Box
+from rtshadow.pipeline.stages import Enabled, Head, Stages
+from rtshadow.pipeline.state import HeadState, blank_state, state_from
 
 if TYPE_CHECKING:
     from rtshadow.backends.cuda.runtime import Gpu
+
+#: The fields of a `Head` that are uploaded as they are. Its box comes with its `Region`.
+_HEAD_FIELDS = Head._fields[1:]
 
 
 class GraphKey(NamedTuple):
@@ -26,75 +31,93 @@ class GraphKey(NamedTuple):
 
     views: int
     heads: int
-    foreign: bool
-    facial: bool
+    enabled: Enabled
     #: Whether the changes go onto the frame, or come back to the host.
-    apply: bool
+    composite: bool
 
     @classmethod
-    def of(cls, work: FramePlan, apply: bool) -> "GraphKey":
-        stages = work.settings.foreign, work.settings.facial, apply
-        return cls(len(work.views), len(work.heads), *(flag and bool(work.heads) for flag in stages))
+    def of(cls, plan: FramePlan[Buffer], composite: bool) -> "GraphKey":
+        if not plan.heads:
+            return cls(len(plan.views), 0, Enabled(False, False), False)
+        return cls(len(plan.views), len(plan.heads), plan.enabled, composite)
 
 
 class FrameGraph:
-    """After `launch` and a wait, `results.host` holds each view's `landmarks` and `score`, and each head's
-    `change` unless it was applied."""
+    """A captured graph with its inputs and outputs. Call `launch`, wait, and then `faces` and `changes`."""
 
     def __init__(self, gpu: "Gpu", model: Model, load: Callable[[Path], Network], key: GraphKey) -> None:
         views, heads, size, vertices = key.views, key.heads, model.size, len(mesh.PARTNERS)
-        self._given = StagingBuffer(
+        self._state_shapes = [array.shape for array in blank_state(size, np.asarray).tensors()]
+        self._inputs = StagingBuffer(
             gpu,
             frame=(np.int64, (views + heads, 7)),
             box=(np.float32, (views + heads, 4)),
-            remove=(np.float32, (heads, 1)),
-            values=(np.float32, (heads, 1, len(FACIAL_KNOBS))),
             points=(np.float32, (heads, vertices, 2)),
             weight=(np.float32, (heads, size, size)),
-            memory=(np.int64, (heads, 1)),
-            rate=(np.float32, (heads, 1)),
+            remove=(np.float32, (heads,)),
+            knobs=(np.float32, (heads, 1, len(FACIAL_KNOBS))),
+            rate=(np.float32, (heads,)),
+            # A state stays on the GPU. The graph gets its addresses, so that it serves any head.
+            state=(np.int64, (heads, len(self._state_shapes))),
         )
-        self.results = StagingBuffer(
+        self._outputs = StagingBuffer(
             gpu,
             landmarks=(np.float32, (views, vertices, 3)),
             score=(np.float32, (views, 1)),
-            change=(np.float32, (0 if key.apply else heads, 6, size, size)),
+            change=(np.float32, (0 if key.composite else heads, 6, size, size)),
         )
         self._program = self._record(gpu, model, load, key)
         self._launch = gpu.capture(self._program)
 
     def _record(self, gpu: "Gpu", model: Model, load: Callable[[Path], Network], key: GraphKey) -> Program:
-        given, results = self._given.device, self.results.device
-        whole, following, correcting = Program(gpu), Program(gpu), Program(gpu)
-        whole.beside(following, correcting)
+        inputs, outputs = self._inputs.device, self._outputs.device
+        whole, tracking, correcting = Program(gpu), Program(gpu), Program(gpu)
+        whole.in_parallel(tracking, correcting)
         for view in range(key.views):
-            image = following.warp(given["frame"][view], given["box"][view], mesh.SIDE)
-            landmarks, score = following.run(load(face_model("mesh")), image)
-            following.copy(landmarks, results["landmarks"][view])
-            following.copy(score, results["score"][view])
-        stages = Stages(model, correcting, lambda path: partial(correcting.run, load(path)), correcting.put)
-        for head in range(key.heads):
-            settings = StageSettings(key.foreign, key.facial, given["remove"][head], given["values"][head])
-            frame, box = given["frame"][key.views + head], given["box"][key.views + head]
-            image, change = stages(frame, box, given["points"][head], settings)
-            memory, rate, weight = (given[name][head] for name in ("memory", "rate", "weight"))
-            change = correcting.steady(memory, change, image, rate, weight)
+            image = tracking.warp(inputs["frame"][view], inputs["box"][view], mesh.SIDE)
+            landmarks, score = tracking.run(load(face_model("mesh")), image)
+            tracking.copy(landmarks, outputs["landmarks"][view])
+            tracking.copy(score, outputs["score"][view])
+        stages = Stages[Buffer, Buffer, Buffer](
+            model, correcting, lambda path: partial(correcting.run, load(path)), mesh.PARTNERS
+        )
+        for index in range(key.heads):
+            frame, box = inputs["frame"][key.views + index], inputs["box"][key.views + index]
+            head, addresses = (
+                Head(box, *(inputs[name][index] for name in _HEAD_FIELDS)),
+                inputs["state"][index],
+            )
+            before = [correcting.load(addresses[i], shape) for i, shape in enumerate(self._state_shapes)]
+            change, state = stages(frame, head, state_from(before), key.enabled)
+            for i, tensor in enumerate(state.tensors()):
+                correcting.store(tensor, addresses[i])
             # After both branches, so that every crop is of the unchanged frame.
-            if key.apply:
+            if key.composite:
                 whole.composite(frame, change, box)
             else:
-                whole.copy(change, results["change"][head])
+                whole.copy(change, outputs["change"][index])
         return whole
 
-    def launch(self, work: FramePlan, places: list[Region]) -> None:
-        """`places` are those of the views, then of the heads."""
-        given = self._given.host
-        for index, place in enumerate(places):
-            given["frame"][index], given["box"][index] = place
-        for index, head in enumerate(work.heads):
-            _, _, given["remove"][index], given["values"][index] = work.settings.times(head.strength)
-            given["points"][index], given["weight"][index] = head.points, head.weight
-            given["memory"][index], given["rate"][index] = address(head.memory), head.rate
-        self._given.upload()
+    def launch(
+        self, regions: list[Region], heads: list[Head[Array, Box]], states: list[HeadState[Buffer]]
+    ) -> None:
+        """Queue a frame. `regions` are those of the views, then of the heads. `states` change in place."""
+        inputs = self._inputs.host
+        for index, region in enumerate(regions):
+            inputs["frame"][index], inputs["box"][index] = region
+        for index, (head, state) in enumerate(zip(heads, states, strict=True)):
+            for name in _HEAD_FIELDS:
+                inputs[name][index] = getattr(head, name)
+            inputs["state"][index] = [tensor.address for tensor in state.tensors()]
+        self._inputs.upload()
         self._launch()
-        self.results.download()
+        self._outputs.download()
+
+    def faces(self, views: list[Box]) -> list[Face | None]:
+        """What the mesh saw in each view."""
+        outputs = self._outputs.host
+        return [mesh.read(*seen) for seen in zip(outputs["landmarks"], outputs["score"], views, strict=True)]
+
+    def changes(self) -> list[Array]:
+        """The change of each head, unless the graph composites."""
+        return list(self._outputs.host["change"].copy())

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from rtshadow.backends.cuda.context import using
 from rtshadow.backends.cuda.memory import Buffer, StagingBuffer
 from rtshadow.backends.cuda.network import Network
 from rtshadow.backends.cuda.ops import Program
@@ -33,7 +34,7 @@ class HostRunner:
 
     def __call__(self, *inputs: Array) -> list[Array]:
         # On the enhancer's own stream, so a frame's graph is through with the network before this starts.
-        with self._lock, self._gpu.active():
+        with self._lock, using(self._gpu):
             for target, values in zip(self._inputs.host.values(), inputs, strict=True):
                 target[...] = values
             self._inputs.upload()

@@ -1,4 +1,4 @@
-"""Memory on the GPU as the kernels see it, and its twin in pinned host memory."""
+"""Memory on the GPU as the kernels see it, and the pinned host memory that feeds it."""
 
 import itertools
 import math
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from rtshadow.pipeline.frames import address
 from rtshadow.pipeline.geometry import Array
@@ -25,7 +26,7 @@ class Buffer:
     itemsize: int = 4
 
     @classmethod
-    def of(cls, array: Any) -> "Buffer":
+    def of(cls, array: Array) -> "Buffer":
         return cls(address(array), array.shape, array, array.itemsize)
 
     @property
@@ -41,15 +42,15 @@ class Buffer:
         return Buffer(start, self.shape[1:], self.owner, self.itemsize)
 
 
-def describe(frame: Any, shift: int = 0) -> tuple[int, ...]:
+def describe(frame: Array, shift: int = 0) -> tuple[int, ...]:
     """The kernels' `Frame` for an H×W×3 array, or for its copy `shift` bytes further on."""
     return (address(frame) + shift, *frame.strides, *frame.shape[:2], frame.itemsize)
 
 
 class StagingBuffer:
-    """Named arrays that cross the bus in one copy. Each field is given as its type and shape."""
+    """Named arrays, in pinned memory and on the GPU, that are copied in one go. A field is (type, shape)."""
 
-    def __init__(self, gpu: "Gpu", **fields: tuple[Any, tuple[int, ...]]) -> None:
+    def __init__(self, gpu: "Gpu", **fields: tuple[DTypeLike, tuple[int, ...]]) -> None:
         sizes = [np.dtype(dtype).itemsize * math.prod(shape) for dtype, shape in fields.values()]
         *starts, end = itertools.accumulate((aligned(size) for size in sizes), initial=0)
         self._gpu, self._pinned, self._block = gpu, gpu.pinned(end), gpu.xp.empty(end, np.uint8)
@@ -59,7 +60,7 @@ class StagingBuffer:
         for (name, (dtype, shape)), start, size in zip(fields.items(), starts, sizes, strict=True):
             host = self.host[name] = self._pinned[start : start + size].view(dtype).reshape(shape)
             self.device[name] = Buffer(self._addresses[1] + start, shape, self._block, host.itemsize)
-        #: From an address on the host to its twin on the GPU.
+        #: What to add to an address in `host` to get the matching one on the GPU.
         self.shift = self._addresses[1] - self._addresses[0]
 
     def upload(self, nbytes: int | None = None) -> None:

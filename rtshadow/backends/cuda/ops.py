@@ -1,8 +1,8 @@
-"""The pixel operations on the GPU. `ops.reference` says what each one means.
+"""The pixel operations on the GPU. `reference` defines what each one computes.
 
 They do not run when they are called. Each allocates its result and adds launches to a program, which can
 then run, or be captured as a graph, any number of times. So a frame (7 int64, see `describe`), a box
-(4 float32) and a strength (1 float32) are buffers here, whose values can change between runs.
+(4 float32) and a strength (a float32) are buffers here, whose values can change between runs.
 """
 
 from collections.abc import Callable
@@ -13,28 +13,37 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rtshadow.backends.cuda.memory import Buffer
+from rtshadow.backends.cuda.network import Network
 from rtshadow.errors import ModelError
-from rtshadow.pipeline import reference
+from rtshadow.pipeline import reference, state
 from rtshadow.pipeline.geometry import Array, Box
+from rtshadow.pipeline.state import MapCache
 
 if TYPE_CHECKING:
-    from rtshadow.backends.cuda.network import Network
     from rtshadow.backends.cuda.runtime import Gpu
 
 #: The head's size is not known when the composite is captured. This many threads fill the largest GPUs.
 _COMPOSITE_THREADS = 1 << 18
+#: The constants that the kernels get as macros, by the module that defines them.
+_CONSTANTS = {
+    reference: ["NEIGHBOUR", "LEAST_SIGMA", "OWN_WEIGHT"],
+    state: ["STILL", "MOVED", "MAX_REUSES", "REUSE_TOLERANCE", "IDLE_WEIGHT"],
+}
 
 
 def source() -> str:
     """All kernels as one text, since CuPy's cache would not notice a change in an included file."""
-    constants = ["NEIGHBOUR", "LEAST_SIGMA", "OWN_WEIGHT", "STILL", "MOVED"]
     folder = resources.files("rtshadow.kernels")
     names = ["common.cuh", *sorted(file.name for file in folder.iterdir() if file.name.endswith(".cu"))]
-    lines = [f"#define {name} {getattr(reference, name)!r}" for name in constants]
+    lines = [
+        f"#define {name} {getattr(module, name)!r}" for module in _CONSTANTS for name in _CONSTANTS[module]
+    ]
     return "\n".join(lines + [f'#line 1 "{name}"\n{(folder / name).read_text()}' for name in names])
 
 
 class Program:
+    """A recorded list of kernel launches, copies and network runs. It is the GPU's `Ops`."""
+
     def __init__(self, gpu: "Gpu") -> None:
         self._gpu = gpu
         self._steps: list[Callable[[], None]] = []
@@ -55,7 +64,7 @@ class Program:
         return Buffer.of(self._gpu.xp.empty(shape, np.float32))
 
     def put(self, array: Array) -> Buffer:
-        """A constant."""
+        """Upload a constant now."""
         return Buffer.of(self._gpu.xp.array(array, order="C"))
 
     def copy(self, source: Buffer, target: Buffer) -> None:
@@ -63,16 +72,26 @@ class Program:
             raise ModelError(f"a network has a tensor of shape {target.shape} where {source.shape} is needed")
         self._steps.append(lambda: self._gpu.copy(target.address, source.address, source.nbytes))
 
-    def run(self, network: "Network", *inputs: Buffer) -> list[Buffer]:
+    def run(self, network: Network, *inputs: Buffer) -> list[Buffer]:
         """The network's own output buffers, which its next run overwrites."""
         for source, target in zip(inputs, network.inputs, strict=True):
             self.copy(source, target)
         self._steps.append(network.enqueue)
         return network.outputs
 
-    def beside(self, one: "Program", other: "Program") -> None:
+    def in_parallel(self, one: "Program", other: "Program") -> None:
         """Run two programs at once. Neither may write what the other uses."""
-        self._steps.append(partial(self._gpu.beside, one, other))
+        self._steps.append(partial(self._gpu.in_parallel, one, other))
+
+    def load(self, address: Buffer, shape: tuple[int, ...]) -> Buffer:
+        """A copy of the float32 tensor whose address is in `address` when the program runs."""
+        out = self._empty(*shape)
+        self._launch("load_state", out.size, address, out.size, out)
+        return out
+
+    def store(self, source: Buffer, address: Buffer) -> None:
+        """Copy `source` to the tensor whose address is in `address` when the program runs."""
+        self._launch("store_state", source.size, source, source.size, address)
 
     def warp(self, frame: Buffer, box: Buffer, side: int) -> Buffer:
         out = self._empty(1, 3, side, side)
@@ -103,6 +122,23 @@ class Program:
         self._launch("mirror", side * side, image, vertices, count, side, out)
         return out
 
+    def count_reuses(self, cache: MapCache[Buffer], image: Buffer, knobs: Buffer) -> Buffer:
+        side = image.shape[-1]
+        sums, out = self._empty(side), self._empty()
+        self._launch("reuse_columns", side, image, cache.crop, cache.scale, side, sums)
+        self._launch("count_reuses", 1, sums, side, knobs, cache.knobs, knobs.size, cache.reuses, out)
+        return out
+
+    def is_known_nonzero(self, scalar: Buffer) -> bool:
+        return False  # It has no value until the program runs.
+
+    def choose(self, scalar: Buffer, if_nonzero: Buffer, if_zero: Buffer) -> Buffer:
+        if if_nonzero is if_zero:
+            return if_zero
+        out = self._empty(*if_zero.shape)
+        self._launch("choose", out.size, scalar, if_nonzero, if_zero, out.size, out)
+        return out
+
     def join(
         self, scale1: Buffer, offset1: Buffer, strength: Buffer, scale2: Buffer, offset2: Buffer
     ) -> Buffer:
@@ -110,12 +146,14 @@ class Program:
         self._launch("join", scale1.size, scale1, offset1, strength, scale2, offset2, scale1.size, out)
         return out
 
-    def steady(self, memory: Buffer, change: Buffer, image: Buffer, rate: Buffer, weight: Buffer) -> Buffer:
-        """`memory` holds the address of a head's memory. Returns the steadied change times `weight`, S×S."""
-        side = image.shape[-1]
-        follow, out = self._empty(side, side), self._empty(*change.shape)
-        self._launch("steady_follow", side * side, memory, image, rate, side, follow)
-        self._launch("steady", 7 * side * side, memory, change, image, follow, weight, side, out)
+    def steady(self, average: Buffer, change: Buffer, image: Buffer, rate: Buffer) -> Buffer:
+        side, out = image.shape[-1], self._empty(*average.shape)
+        self._launch("steady", side * side, average, change, image, rate, side, out)
+        return out
+
+    def fade(self, average: Buffer, weight: Buffer) -> Buffer:
+        out = self._empty(6, *weight.shape)
+        self._launch("fade", out.size, average, weight, weight.size, out)
         return out
 
     def composite(self, frame: Buffer, change: Buffer, box: Buffer) -> None:

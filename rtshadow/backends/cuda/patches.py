@@ -1,9 +1,10 @@
 """The parts of a frame that the GPU needs, and how they get there and back."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from rtshadow.backends.cuda.context import using
 from rtshadow.backends.cuda.memory import StagingBuffer, aligned, describe
 from rtshadow.pipeline import frames
 from rtshadow.pipeline.geometry import Array, Box, Picture, Rect
@@ -25,12 +26,12 @@ class Region(NamedTuple):
 class GpuPicture:
     """A picture that is on the GPU already. A slice of it comes to the host, as the detectors need."""
 
-    def __init__(self, gpu: "Gpu", array: Any) -> None:
+    def __init__(self, gpu: "Gpu", array: Array) -> None:
         self._gpu, self.array = gpu, array
         self.shape: tuple[int, ...] = array.shape
 
     def __getitem__(self, key: tuple[slice, slice], /) -> Array:
-        with self._gpu.active(callers_stream=True):
+        with using(self._gpu, callers_stream=True):
             return self._gpu.fetch(self.array[key])
 
 
@@ -81,6 +82,6 @@ class Patches:
         self._staging.download(self._used)
 
     def paste(self, out: Array) -> None:
-        """Once the download is done."""
+        """Write the downloaded patches into `out`. Call it after the wait."""
         for (x0, y0, x1, y1), patch in self._patches.items():
             frames.copy(patch, out[y0:y1, x0:x1])

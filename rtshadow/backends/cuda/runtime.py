@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cache
+from types import ModuleType
 from typing import Any
 
 import cupy
@@ -41,7 +42,7 @@ class Gpu:
     """The first GPU that CUDA shows, for one enhancer."""
 
     #: Makes and copies arrays, under NumPy's names.
-    xp: Any = cupy
+    xp: ModuleType = cupy
 
     def __init__(self) -> None:
         with cupy.cuda.Device(0):
@@ -81,7 +82,7 @@ class Gpu:
     def launch(self, kernel: str, threads: int, *arguments: np.generic) -> None:
         self._kernels[kernel]((-(-threads // _BLOCK),), (_BLOCK,), arguments)
 
-    def beside(self, one: Callable[[], None], other: Callable[[], None]) -> None:
+    def in_parallel(self, one: Callable[[], None], other: Callable[[], None]) -> None:
         """Queue `one` on a second stream. Captured, the two become branches of the graph."""
         main = cupy.cuda.get_current_stream()
         self._side.wait_event(main.record(self._forked))

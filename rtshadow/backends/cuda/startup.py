@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from rtshadow.backends.base import Backend
 from rtshadow.backends.cpu import onnxruntime
 from rtshadow.backends.cpu.backend import CpuBackend
 from rtshadow.backends.cuda.backend import CudaBackend
@@ -17,7 +16,7 @@ from rtshadow.backends.cuda.tensorrt.builder import Builder, builders
 from rtshadow.backends.cuda.tensorrt.engine_cache import EngineCache
 from rtshadow.backends.cuda.tensorrt.network import TensorRtNetwork
 from rtshadow.backends.cuda.tensorrt.prebuild import FACE_MODELS
-from rtshadow.backends.self_test import trial
+from rtshadow.backends.self_test import run_test_frame
 from rtshadow.errors import DeviceError
 from rtshadow.knobs import Knobs
 from rtshadow.models import Model, face_model
@@ -29,8 +28,8 @@ _FACE_TOLERANCE = 0.1
 _ADVICE = "try RTSHADOW_PRECISION=fp32"
 
 
-def start(model: Model, info: GpuInfo, cancelled: Callable[[], bool]) -> tuple[Backend, str]:
-    """The device through the first TensorRT that works on this GPU, and a description of it."""
+def start(model: Model, info: GpuInfo, cancelled: Callable[[], bool]) -> tuple[CudaBackend, str]:
+    """The backend through the first TensorRT that works on this GPU, and a description of it."""
     failures = []
     for builder in builders(info):
         try:
@@ -40,7 +39,7 @@ def start(model: Model, info: GpuInfo, cancelled: Callable[[], bool]) -> tuple[B
     raise failures[0]
 
 
-def _through(builder: Builder, model: Model, cancelled: Callable[[], bool]) -> Backend:
+def _through(builder: Builder, model: Model, cancelled: Callable[[], bool]) -> CudaBackend:
     def load(path: Path) -> Network:
         if cancelled():
             raise DeviceError("the start was cancelled")
@@ -48,23 +47,26 @@ def _through(builder: Builder, model: Model, cancelled: Callable[[], bool]) -> B
             return TensorRtNetwork(gpu, engines, path)
 
     gpu, engines = Gpu(), EngineCache(builder)
-    device = CudaBackend(model, gpu, load)
-    verify(device, model)
-    return device
+    backend = CudaBackend(model, gpu, load)
+    verify(backend, model)
+    return backend
 
 
-def verify(device: CudaBackend, model: Model) -> None:
-    """Raise unless the device agrees with the CPU. This also captures the graphs for one face."""
+def verify(backend: CudaBackend, model: Model) -> None:
+    """Raise unless the backend agrees with the CPU. This also captures the graphs for one face."""
     # The test picture holds no face, so the face models are judged by their raw outputs.
     for name, side in FACE_MODELS.items():
         image, path = np.random.default_rng(0).random((1, 3, side, side), np.float32), face_model(name)
-        for ours, true in zip(device.host_runner(path)(image), onnxruntime.load(path)(image), strict=True):
+        for ours, true in zip(backend.host_runner(path)(image), onnxruntime.load(path)(image), strict=True):
             if not np.linalg.norm(ours - true) <= _FACE_TOLERANCE * np.linalg.norm(true):
                 raise DeviceError(f"the answer of {name} differs from the CPU's; {_ADVICE}")
     with closing(CpuBackend(model)) as cpu:
         for knobs in (Knobs(1, 0.5, 0.5, 1), Knobs(1, 0, 0, 0), Knobs(0, 0.5, 0.5, 1), Knobs(0, 0, 0, 0)):
             off = np.sqrt(
-                np.mean((trial(device, model, knobs) - trial(cpu, model, knobs).astype(float)) ** 2)
+                np.mean(
+                    (run_test_frame(backend, model, knobs) - run_test_frame(cpu, model, knobs).astype(float))
+                    ** 2
+                )
             )
             if off > _TOLERANCE:
                 raise DeviceError(f"a test picture differs from the CPU's by {off:.0f} levels; {_ADVICE}")

@@ -88,19 +88,17 @@ def test_joined_stages_equal_one_after_the_other():
 
 @given(sides, st.floats(0, 1))
 def test_steady(side, rate):
-    memory, change = noise(1, 7, side, side), noise(2, 6, side, side)
-    image, expected = memory[None, [6, 6, 6]] + 0.2 * noise(3, 1, 3, side, side), memory.copy()
-    reference.steady(expected, change, image, rate)
-    cpu.steady(memory, change, image, rate)
-    np.testing.assert_allclose(memory, expected, atol=1e-4)
+    average, change = noise(1, 7, side, side), noise(2, 6, side, side)
+    arguments = average, change, average[None, [6, 6, 6]] + 0.2 * noise(3, 1, 3, side, side), rate
+    np.testing.assert_allclose(cpu.steady(*arguments), reference.steady(*arguments), atol=1e-4)
 
 
 def test_steady_follows_only_where_the_picture_moved():
-    memory, image = np.zeros((7, 16, 16), np.float32), np.full((1, 3, 16, 16), 0.5, np.float32)
-    memory[6], image[..., 8:] = 0.5, 0.25
-    cpu.steady(memory, np.ones((6, 16, 16), np.float32), image, 0.1)
-    assert memory[:6, :, :6] == pytest.approx(0.1)
-    assert memory[:6, :, 8:] == pytest.approx(1.0)
+    average, image = np.zeros((7, 16, 16), np.float32), np.full((1, 3, 16, 16), 0.5, np.float32)
+    average[6], image[..., 8:] = 0.5, 0.25
+    average = cpu.steady(average, np.ones((6, 16, 16), np.float32), image, 0.1)
+    assert average[:6, :, :6] == pytest.approx(0.1)
+    assert average[:6, :, 8:] == pytest.approx(1.0)
 
 
 @given(sides, sides)

@@ -1,6 +1,6 @@
 """A real GPU, or the kernels' own source compiled for the host.
 
-The host stands in for `ops.cuda_runtime.Gpu` alone. It tests the kernels' arithmetic and indexing and all
+The host stands in for `cuda.runtime.Gpu` alone. It tests the kernels' arithmetic and indexing and all
 the Python around them. It proves nothing about CuPy, TensorRT, graphs, or threads that really run at once.
 """
 
@@ -18,24 +18,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from rtshadow.backends.cuda import requirements
+from benchmarks.runners import need_gpu
 from rtshadow.backends.cuda.memory import Buffer
 from rtshadow.backends.cuda.ops import source
-from rtshadow.errors import DeviceError
 
 #: Set by the tests that run other tests again under a sanitizer.
 SANITIZED = "RTSHADOW_TEST_SANITIZED"
 HOST_AND_GPU = ["host", pytest.param("gpu", marks=pytest.mark.gpu)]
 _BLOCKS, _THREADS = 2, 3
-
-
-def need_gpu():
-    try:
-        card = requirements.find_gpu()
-        requirements.require("CuPy")
-    except DeviceError as error:
-        pytest.skip(f"needs a GPU: {str(error).partition('; ')[0]}")
-    return card
 
 
 def need_compiler():
@@ -67,7 +57,7 @@ def _library():
 
 def _poisoned(shape, dtype):
     array = np.empty(shape, dtype)
-    array.view(np.uint8)[...] = 0xFF  # NaN as float32
+    array.reshape(-1).view(np.uint8)[...] = 0xFF  # NaN as float32
     return array
 
 
@@ -119,7 +109,7 @@ class HostGpu:
         assert threads > 0
         self.queue.append(run)
 
-    def beside(self, one, other):
+    def in_parallel(self, one, other):
         other()
         one()
 
@@ -136,7 +126,7 @@ class HostGpu:
 
 
 class HostNetwork:
-    """A `runners.Network` on `HostGpu`, around any runner of NumPy arrays."""
+    """A `Network` on `HostGpu`, around any runner of NumPy arrays."""
 
     def __init__(self, gpu, source, run):
         self._gpu, self._run = gpu, run

@@ -5,12 +5,14 @@ from functools import cache
 import numpy as np
 import pytest
 
+from benchmarks.runners import CustomEnhancer, enhancer_on
 from rtshadow.backends.cpu import onnxruntime
 from rtshadow.backends.cuda.backend import CudaBackend
 from rtshadow.backends.cuda.tensorrt.builder import read_source
-from tests.backends.cuda.gpus import HostGpu, HostNetwork, need_gpu
+from tests.backends.cuda.gpus import HostGpu, HostNetwork
+from tests.pictures import psnr
 
-RUNNERS = ["host", *(pytest.param(name, marks=pytest.mark.gpu) for name in ("tensorrt", "torch"))]
+RUNNERS = ["host", *(pytest.param(name, marks=pytest.mark.gpu) for name in ("tensorrt", "torch-captured"))]
 #: Each call of `read_source` checks the whole model.
 source_of = cache(read_source)
 
@@ -29,27 +31,13 @@ def on_host(model, gpu=None, load=onnxruntime.load):
     return CudaBackend(model, gpu, lambda path: HostNetwork(gpu, source_of(path, "fp32"), load(path)))
 
 
-def device_through(runner):
-    """What to give `Enhancer` as its device."""
-    if runner == "host":
-        return on_host
-    need_gpu()
-    if runner == "tensorrt":
-        return "cuda"
-    if not pytest.importorskip("torch").cuda.is_available():
-        pytest.skip("needs a CUDA build of PyTorch")
-    from benchmarks.torch_runner import captured_torch
-
-    return captured_torch
-
-
-def psnr(one, other):
-    """Over only the pixels given, so that an untouched background cannot flatter it."""
-    error = np.mean((one.astype(float) - other) ** 2) / np.iinfo(one.dtype).max ** 2
-    return -10 * np.log10(max(error, 1e-20))
+def enhancer_through(runner, **keywords):
+    """An enhancer on the GPU backend, through one of RUNNERS."""
+    return CustomEnhancer(on_host, **keywords) if runner == "host" else enhancer_on(runner, **keywords)
 
 
 def assert_agrees(result, expected, original):
+    """Also over only the changed pixels, so that an untouched background cannot flatter the figure."""
     changed = (expected != original).any(axis=2)
     count, decibels = changed.sum(), min(psnr(result[changed], expected[changed]), psnr(result, expected))
     assert count > 2000 and decibels >= 45, f"{decibels:.1f} dB over {count} changed pixels"

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import ExitStack
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
@@ -11,24 +12,26 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from benchmarks.runners import CustomEnhancer, need_gpu, need_torch_on_gpu
 from rtshadow import Enhancer
 from rtshadow.backends.cuda.patches import merged
 from rtshadow.errors import InputError, ModelError
 from rtshadow.models import open_model
-from tests.backends.cuda.gpus import HostGpu, OnHostGpu, need_gpu
-from tests.backends.cuda.support import RUNNERS, assert_agrees, device_through, drifting, on_host, real_fp16
+from rtshadow.pipeline.state import MAX_REUSES
+from tests.backends.cuda.gpus import HostGpu, OnHostGpu
+from tests.backends.cuda.support import RUNNERS, assert_agrees, drifting, enhancer_through, on_host, real_fp16
 
 KNOBS = {"remove": 0.9, "soften": 0.8, "fill": 0.3, "brighten": 0.5}
 
 
 @pytest.fixture(params=RUNNERS)
-def device(request):
-    return device_through(request.param)
+def on_gpu(request):
+    return partial(enhancer_through, request.param)
 
 
 @pytest.fixture
-def both(device):
-    with Enhancer(device=device, **KNOBS) as gpu, Enhancer(device="cpu", **KNOBS) as cpu:
+def both(on_gpu):
+    with on_gpu(**KNOBS) as gpu, Enhancer(device="cpu", **KNOBS) as cpu:
         assert (gpu.device, cpu.device) == ("cuda", "cpu")
         yield gpu, cpu
 
@@ -78,6 +81,20 @@ def test_a_face_leaves_and_returns_as_on_the_cpu(both, shadowed):
     assert_agrees(result, expected, shadowed)
 
 
+def test_both_backends_reuse_the_facial_maps_in_the_same_frames(both, shadowed):
+    used = []
+    for index, frame in enumerate([shadowed] * 12 + [shadowed // 2] * 4):
+        for enhancer in both:
+            enhancer.fill = 0.3 if index < 14 else 0.4
+            enhancer.process(frame)
+        on_gpu, on_cpu = (next(iter(one._planner._states.values())).facial for one in both)
+        fetch = both[0]._backend._gpu.fetch
+        assert fetch(on_gpu.reuses.owner) == on_cpu.reuses
+        assert_allclose(fetch(on_gpu.crop.owner), on_cpu.crop, atol=0.05)
+        used.append(int(on_cpu.reuses))
+    assert max(used) == MAX_REUSES and used[0] == used[12] == used[14] == 0
+
+
 def test_in_place(both, shadowed):
     frame = shadowed.copy()
     assert both[0].process(frame, out=frame) is frame
@@ -121,7 +138,7 @@ def test_a_sudden_blank_or_noisy_frame_does_not_flash(both, shadowed, kind):
 
 def test_fp16_networks_stay_within_45_db(shadowed):
     with (
-        Enhancer(device=lambda model: on_host(model, load=real_fp16), **KNOBS) as gpu,
+        CustomEnhancer(partial(on_host, load=real_fp16), **KNOBS) as gpu,
         Enhancer(device="cpu", **KNOBS) as cpu,
     ):
         assert_streams_agree(gpu, cpu, drifting(shadowed, 3))
@@ -141,30 +158,30 @@ def write_model(folder, facial_side=40):
     return folder
 
 
-def test_stages_of_different_sizes_match_the_cpu(device, shadowed, tmp_path, monkeypatch):
+def test_stages_of_different_sizes_match_the_cpu(on_gpu, shadowed, tmp_path, monkeypatch):
     monkeypatch.setenv("RTSHADOW_ENGINES", str(tmp_path / "engines"))
     model = write_model(tmp_path)
-    with Enhancer(device=device, model=model) as gpu, Enhancer(device="cpu", model=model) as cpu:
+    with on_gpu(model=model) as gpu, Enhancer(device="cpu", model=model) as cpu:
         assert_streams_agree(gpu, cpu, [shadowed] * 2)
 
 
 def test_a_network_of_another_size_than_its_card_says_is_refused(shadowed, tmp_path):
-    with Enhancer(device=on_host, model=write_model(tmp_path, 32)) as gpu, pytest.raises(ModelError):
+    with CustomEnhancer(on_host, model=write_model(tmp_path, 32)) as gpu, pytest.raises(ModelError):
         gpu.process(shadowed)
 
 
-def test_a_frame_is_one_graph_and_one_wait_and_moves_only_the_head(device, shadowed):
+def test_a_frame_is_one_graph_and_one_wait_and_moves_only_the_head(on_gpu, shadowed):
     frame = np.pad(shadowed.repeat(2, 0).repeat(2, 1), ((28, 28), (448, 448), (0, 0)))
-    with Enhancer(device=device, **KNOBS) as enhancer, ExitStack() as stack:
+    with on_gpu(**KNOBS) as enhancer, ExitStack() as stack:
         enhancer.process(frame, 0.0)
-        gpu = enhancer._device._gpu
+        gpu = enhancer._backend._gpu
         owners = dict.fromkeys(["capture", "launch", "pinned", "copy", "wait"], gpu)
         spies = {
             name: stack.enter_context(patch.object(owner, name, wraps=getattr(owner, name)))
             for name, owner in (owners | {"empty": gpu.xp, "zeros": gpu.xp}).items()
         }
         results = []
-        for step in (1, 2):  # too soon for the detector's next look
+        for step in (1, 2):  # too soon for the next search
             enhancer.remove, enhancer.fill = 0.3 * step, 0.4 * step
             results.append(frame.copy())
             enhancer.process(results[-1], step / 100, out=results[-1])
@@ -175,7 +192,7 @@ def test_a_frame_is_one_graph_and_one_wait_and_moves_only_the_head(device, shado
 
 
 def test_arrays_on_the_gpu_with_kernels_on_the_host(shadowed):
-    with Enhancer(device=on_host, **KNOBS) as gpu, Enhancer(device="cpu", **KNOBS) as cpu:
+    with CustomEnhancer(on_host, **KNOBS) as gpu, Enhancer(device="cpu", **KNOBS) as cpu:
         first, second, third = (OnHostGpu(frame) for frame in drifting(shadowed, 3))
         expected = [cpu.process(frame) for frame in drifting(shadowed, 3)]
         out = OnHostGpu(np.zeros_like(shadowed)[..., ::-1])
@@ -190,16 +207,16 @@ def test_arrays_on_the_gpu_with_kernels_on_the_host(shadowed):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("runner", ["tensorrt", "torch"])
+@pytest.mark.parametrize("runner", ["tensorrt", "torch-captured"])
 @pytest.mark.parametrize("library", ["cupy", "torch"])
 def test_arrays_on_a_gpu_and_the_callers_stream(runner, library, shadowed):
     need_gpu()
     import cupy
 
     if library == "torch":
-        device_through("torch")
+        need_torch_on_gpu()
     wrap = pytest.importorskip(library).from_dlpack
-    with Enhancer(device=device_through(runner), **KNOBS) as gpu, Enhancer(device="cpu", **KNOBS) as cpu:
+    with enhancer_through(runner, **KNOBS) as gpu, Enhancer(device="cpu", **KNOBS) as cpu:
         for frame in drifting(shadowed, 8):
             with cupy.cuda.Stream(non_blocking=True) as stream:
                 pixels = 255 - cupy.asarray(255 - frame)  # still being made when `process` is called

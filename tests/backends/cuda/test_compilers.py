@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.runners import need_gpu
 from rtshadow.backends.cuda.ops import source
-from tests.backends.cuda.gpus import SANITIZED, need_compiler, need_gpu
+from tests.backends.cuda.gpus import SANITIZED, need_compiler
 
 ROOT = Path(__file__).parents[3]
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-s", "-p", "no:cacheprovider"]
@@ -41,7 +42,7 @@ def test_nvrtc_compiles_every_kernel(architecture):
         assert nvrtc.getProgramLog(program).strip() == ""
     binary = nvrtc.getCUBIN(program)
     names = re.findall(r"__global__ void (\w+)", source())
-    assert binary.startswith(b"\x7fELF") and len(names) == 9
+    assert binary.startswith(b"\x7fELF") and len(names) == 14
     assert all(f".text.{name}\0".encode() in binary for name in names)
 
 

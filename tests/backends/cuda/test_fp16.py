@@ -6,12 +6,13 @@ import numpy as np
 import onnx
 import pytest
 
+from benchmarks.runners import need_gpu
 from rtshadow.backends.cpu import onnxruntime
 from rtshadow.backends.cuda.tensorrt.prebuild import onnx_files
-from rtshadow.models import open_model
+from rtshadow.models import PARTS_SHAPE, open_model
 from rtshadow.pipeline import reference
 from rtshadow.pipeline.geometry import Box
-from tests.backends.cuda.gpus import make_gpu, need_gpu
+from tests.backends.cuda.gpus import make_gpu
 from tests.backends.cuda.support import real_fp16, source_of
 
 NAMES = ["detector_near", "detector_far", "mesh", "foreign", "facial"]
@@ -22,14 +23,14 @@ def path_of(name):
 
 
 def through_tensorrt(path):
-    card, gpu = need_gpu(), make_gpu("gpu")
+    info, gpu = need_gpu("TensorRT"), make_gpu("gpu")
     from rtshadow.backends.cuda.host_runner import HostRunner
     from rtshadow.backends.cuda.tensorrt.builder import builders
     from rtshadow.backends.cuda.tensorrt.engine_cache import EngineCache
     from rtshadow.backends.cuda.tensorrt.network import TensorRtNetwork
 
     with gpu.active():
-        return HostRunner(gpu, TensorRtNetwork(gpu, EngineCache(builders(card, "fp16")[0]), path))
+        return HostRunner(gpu, TensorRtNetwork(gpu, EngineCache(builders(info, "fp16")[0]), path))
 
 
 @pytest.fixture(params=[real_fp16, pytest.param(through_tensorrt, marks=pytest.mark.gpu)])
@@ -63,7 +64,8 @@ def test_no_nan_and_no_flash_on_black_white_and_noise(load, name):
     half, single = load(stage.path), onnxruntime.load(stage.path)
     settings = [[1, 1, 2], [0.01, 0, 0]] if "knobs" in stage.inputs else [None]
     for image, knobs in itertools.product(hard_images(stage.size), settings):
-        inputs = [np.float32([knobs]) if key == "knobs" else image for key in stage.inputs]
+        given = {"knobs": np.float32([knobs]), "parts": np.full(PARTS_SHAPE, 1 / 7, np.float32)}
+        inputs = [given.get(key, image) for key in stage.inputs]
         maps = half(*inputs)
         assert np.isfinite(maps).all()
         off = reference.correct(image, *maps, 1.0) - reference.correct(image, *single(*inputs), 1.0)

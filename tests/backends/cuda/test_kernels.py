@@ -1,4 +1,4 @@
-"""Each kernel against `ops.reference`, on the host and on a GPU."""
+"""Each kernel against `reference`, on the host and on a GPU."""
 
 import numpy as np
 import pytest
@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from rtshadow.backends.cuda.memory import Buffer, describe
 from rtshadow.backends.cuda.ops import Program
 from rtshadow.pipeline import reference
-from rtshadow.pipeline.frames import address
 from rtshadow.pipeline.geometry import Box
+from rtshadow.pipeline.state import MAX_REUSES, MapCache
 from tests.backends.cuda.gpus import HOST_AND_GPU, make_gpu
 
 rngs = st.integers(0, 2**32 - 1).map(np.random.default_rng)
@@ -48,6 +48,8 @@ def run(gpu, operation, *arguments):
     program = Program(gpu)
 
     def put(value):
+        if isinstance(value, MapCache):
+            return MapCache(*map(put, value))
         is_array = isinstance(value, np.ndarray)
         return program.put(value if is_array else np.array(value, np.float32, ndmin=1))
 
@@ -135,13 +137,49 @@ def test_mirror_of_a_real_face_is_the_papers_to_half_a_pixel(gpu, portrait, degr
 
 @given(rngs, sides, shares, st.sampled_from([0.0, 0.05, 0.5]))
 def test_steady(gpu, rng, side, rate, motion):
-    memory, change = uniform(rng, 0.5, 1, 7, side, side), uniform(rng, -1, 1, 6, side, side)
-    image = memory[6] + uniform(rng, -motion, motion, 1, 3, side, side)
-    weight, kept = uniform(rng, 0, 1, side, side), gpu.xp.array(memory)
-    result = run(gpu, "steady", np.array([address(kept)]), change, image, rate, weight)
-    reference.steady(memory, change, image, rate)
-    assert_allclose(gpu.fetch(kept), memory, atol=1e-4)
-    assert_allclose(result, memory[:6] * weight, atol=1e-4)
+    average, change = uniform(rng, 0.5, 1, 7, side, side), uniform(rng, -1, 1, 6, side, side)
+    arguments = average, change, average[6] + uniform(rng, -motion, motion, 1, 3, side, side), rate
+    assert_allclose(run(gpu, "steady", *arguments), reference.steady(*arguments), atol=1e-4)
+
+
+@given(rngs, sides)
+def test_fade(gpu, rng, side):
+    arguments = uniform(rng, -1, 1, 7, side, side), uniform(rng, 0, 1, side, side)
+    assert_allclose(run(gpu, "fade", *arguments), reference.fade(*arguments), atol=1e-6)
+
+
+@pytest.mark.parametrize("reuses", [0, MAX_REUSES - 1, MAX_REUSES])
+@pytest.mark.parametrize("knob_change", [0, 0.1])
+@pytest.mark.parametrize("motion", [0, 0.0015, 0.0025, np.nan])
+def test_count_reuses(gpu, reuses, knob_change, motion):
+    """The two motions lie on either side of the tolerance."""
+    rng = np.random.default_rng(0)
+    (scale, offset, crop), knobs = uniform(rng, 0.5, 1, 3, 1, 3, 23, 23), uniform(rng, 0, 1, 1, 3)
+    cache = MapCache(scale, offset, crop, knobs, np.array(reuses, np.float32))
+    arguments = (
+        cache,
+        crop + motion * uniform(rng, -1, 1, *crop.shape),
+        knobs + np.float32([0, 0, knob_change]),
+    )
+    assert run(gpu, "count_reuses", *arguments) == reference.count_reuses(*arguments)
+
+
+@given(rngs, sides, st.sampled_from([0.0, 1.0, 3.0]))
+def test_choose(gpu, rng, side, scalar):
+    arguments = scalar, *uniform(rng, 0, 1, 2, 3, side, side)
+    assert_array_equal(run(gpu, "choose", *arguments), reference.choose(*arguments))
+
+
+@given(rngs, sides)
+def test_a_state_is_stored_and_loaded_through_its_address(gpu, rng, side):
+    values, program = uniform(rng, 0, 1, 7, side, side), Program(gpu)
+    state = program.put(0 * values)
+    address = program.put(np.array([state.address]))
+    program.store(program.put(values), address)
+    loaded = program.load(address, values.shape)
+    program()
+    assert_array_equal(gpu.fetch(state.owner), values)
+    assert_array_equal(gpu.fetch(loaded.owner), values)
 
 
 @settings(max_examples=100)

@@ -5,11 +5,12 @@ from functools import partial
 import numpy as np
 import pytest
 
+from benchmarks.runners import CustomEnhancer, need_torch_on_gpu
 from rtshadow import Enhancer
 from rtshadow.backends.cpu import onnxruntime
 from rtshadow.backends.cuda.tensorrt.prebuild import onnx_files
 from rtshadow.models import open_model
-from tests.backends.cuda.support import assert_agrees, device_through, drifting, source_of
+from tests.backends.cuda.support import assert_agrees, drifting, source_of
 
 torch = pytest.importorskip("torch")
 
@@ -33,9 +34,9 @@ def test_the_eager_baseline_matches_the_cpu_path(shadowed, name, precision):
     from benchmarks.torch_eager import EagerBackend
 
     if name == "cuda":
-        device_through("torch")
-    device = partial(EagerBackend, name=name, precision=precision)
-    with Enhancer(device=device) as eager, Enhancer(device="cpu") as cpu:
+        need_torch_on_gpu()
+    backend = partial(EagerBackend, name=name, precision=precision)
+    with CustomEnhancer(backend) as eager, Enhancer(device="cpu") as cpu:
         for frame in drifting(np.hstack([shadowed[:260, 150:290]] * 2), 3):
             assert_agrees(eager.process(frame), cpu.process(frame), frame)
         assert len(eager.last_faces) == 2

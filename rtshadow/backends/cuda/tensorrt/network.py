@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class TensorRtNetwork:
-    """A `runners.Network`. Make it inside `gpu.active()`."""
+    """A `Network`. Make it inside `gpu.active()`."""
 
     def __init__(self, gpu: "Gpu", engines: EngineCache, path: Path) -> None:
         self._gpu, self._builder, self._name = gpu, engines.builder, path.stem

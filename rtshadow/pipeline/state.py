@@ -1,0 +1,66 @@
+"""What passes from one frame of a head to the next, and the constants that govern it.
+
+`T` is a backend's tensor: a NumPy array on the CPU, a buffer on the GPU. S is the model's size.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from rtshadow.models import FACIAL_KNOBS
+from rtshadow.pipeline.geometry import Array
+
+T = TypeVar("T")
+
+#: Seconds over which the maps are averaged where the picture stands still.
+STEADY_SECONDS = 0.3
+#: A pixel counts as still while its relative change of brightness is below STILL. From MOVED on, it takes
+#: the new maps with no averaging.
+STILL, MOVED = 0.012, 0.05
+
+#: The most frames in a row that reuse the facial maps. With more, too few runs of the network are averaged,
+#: and noise flickers.
+MAX_REUSES = 3
+#: The maps are reused only while the crop has changed by less than this, weighted by how much they do at
+#: each pixel. They are then off by under one 8-bit step, as a root mean square.
+REUSE_TOLERANCE = 0.06 / 255
+#: That weight where the maps do nothing, so that a change of light is noticed there too.
+IDLE_WEIGHT = 0.01
+
+
+class MapCache(NamedTuple, Generic[T]):
+    """The facial network's last maps, and the inputs that they were made from."""
+
+    #: A and B, 1×3×S×S each.
+    scale: T
+    offset: T
+    #: The corrected crop, 1×3×S×S, and the knobs, 1×3.
+    crop: T
+    knobs: T
+    #: A scalar: how many frames in a row have reused these maps.
+    reuses: T
+
+
+class HeadState(NamedTuple, Generic[T]):
+    """The recurrent state of one head. Each frame takes one and returns the next."""
+
+    #: 7×S×S: the running average of the change (6 planes), and of the crop's brightness.
+    average: T
+    facial: MapCache[T]
+
+    def tensors(self) -> list[T]:
+        return [self.average, *self.facial]
+
+
+def state_from(tensors: Sequence[T]) -> HeadState[T]:
+    """The inverse of `HeadState.tensors`."""
+    return HeadState(tensors[0], MapCache(*tensors[1:]))
+
+
+def blank_state(size: int, put: Callable[[Array], T]) -> HeadState[T]:
+    """The state before a head's first frame. `put` turns a NumPy array into a backend's tensor."""
+    average, maps = np.zeros((7, size, size), np.float32), np.zeros((1, 3, size, size), np.float32)
+    # No knob is ever negative, so these maps are never reused.
+    knobs = np.full((1, len(FACIAL_KNOBS)), -1, np.float32)
+    return state_from([put(array) for array in (average, maps, maps, maps, knobs, np.zeros((), np.float32))])

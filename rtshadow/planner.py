@@ -1,0 +1,104 @@
+"""Decides what to do in each frame of a stream, from what the earlier frames showed."""
+
+import math
+from typing import Generic, TypeVar
+
+from rtshadow.backends.base import FramePlan, FrameResult
+from rtshadow.face.finder import Finder, Search, stream_passes
+from rtshadow.face.mesh import Face
+from rtshadow.face.tracker import Track, Tracker
+from rtshadow.knobs import Knobs
+from rtshadow.models import Model
+from rtshadow.pipeline.blending import weight
+from rtshadow.pipeline.geometry import Picture
+from rtshadow.pipeline.stages import Enabled, make_head
+from rtshadow.pipeline.state import STEADY_SECONDS, HeadState
+
+#: The backend's tensor.
+T = TypeVar("T")
+
+#: Seconds between frames, where timestamps do not say; and the most that one frame counts for.
+_DEFAULT_STEP, _LONGEST_STEP = 1 / 30, 0.5
+#: Seconds between searches for more faces while one is tracked.
+_SEARCH_EVERY = 1 / 3
+_NO_EFFECT = Knobs(0, 0, 0, 0)
+
+
+class Planner(Generic[T]):
+    """Holds a stream's tracks and its heads' states. For each frame, call `plan` and then `update`."""
+
+    def __init__(self, model: Model, max_faces: int | None) -> None:
+        self._model, self._max_faces = model, max_faces
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget everything. The next frame is searched whole, and gets the full effect at once."""
+        self._tracker = Tracker(self._max_faces)
+        self._states: dict[Track, HeadState[T]] = {}
+        #: The tracks that have a head in the current plan.
+        self._corrected: list[Track] = []
+        self._shape: tuple[int, ...] | None = None
+        self._timestamp: float | None = None
+        self._elapsed = _DEFAULT_STEP
+        self._searches, self._since_search = 0, 0.0
+
+    def drop_states(self) -> None:
+        """Keep the tracks, but forget the heads' states, which only the backend that made them can use."""
+        self._states = {}
+
+    def plan(self, picture: Picture, timestamp: float | None, knobs: Knobs, finder: Finder) -> FramePlan[T]:
+        """The plan for the next frame. `finder` is used only for the first frame of a size."""
+        if picture.shape != self._shape:
+            self.reset()
+            self._tracker.offer(finder.find(picture, stream_passes(picture.shape)), opacity=1.0)
+            self._shape = picture.shape
+        self._advance_clock(timestamp)
+        tracks = self._tracker.tracks
+        self._corrected = [track for track in tracks if track.opacity and (knobs.foreign or knobs.facial)]
+        return self._plan_heads(self._corrected, knobs)._replace(
+            views=[track.view for track in tracks], search=self._next_search(picture.shape)
+        )
+
+    def update(self, result: FrameResult[T]) -> tuple[Face, ...]:
+        """Take in the result of the last plan. Returns the faces that were seen, largest first."""
+        self._states = dict(zip(self._corrected, result.states, strict=True))
+        for track, face in zip(self._tracker.tracks, result.faces, strict=True):
+            track.update(face, self._elapsed)
+        self._tracker.advance(self._elapsed)
+        self._tracker.offer(result.new_faces, opacity=0.0)
+        return tuple(track.face for track in self._tracker.seen)
+
+    def plan_still(self, faces: tuple[Face, ...], knobs: Knobs) -> FramePlan[T]:
+        """The plan for a photo with these faces. It leaves the stream as it is, and needs no `update`."""
+        tracks = [Track(face, opacity=1.0) for face in faces if knobs.foreign or knobs.facial]
+        return self._plan_heads(tracks, knobs)
+
+    def _plan_heads(self, tracks: list[Track], knobs: Knobs) -> FramePlan[T]:
+        model, heads = self._model, []
+        boxes = [track.box._replace(size=track.box.size * model.margin) for track in tracks]
+        states = [self._states.get(track) for track in tracks]
+        for index, (track, box, state) in enumerate(zip(tracks, boxes, states, strict=True)):
+            share = track.opacity * weight(box, boxes[:index] + boxes[index + 1 :], model.size)
+            rate = -math.expm1(-self._elapsed / STEADY_SECONDS) if state else 1.0
+            # With no face in the crop, the networks would paint on whatever is there. With the knobs at 0,
+            # the rest of the correction goes at once where the picture changes, and fades elsewhere.
+            lost = track.missing and not track.leaving
+            heads.append(make_head(model, box, track.points, share, _NO_EFFECT if lost else knobs, rate))
+        return FramePlan([], None, heads, states, Enabled(knobs.foreign, knobs.facial))
+
+    def _advance_clock(self, timestamp: float | None) -> None:
+        before, self._timestamp = self._timestamp, timestamp
+        if before is None or timestamp is None or not timestamp > before:
+            self._elapsed = _DEFAULT_STEP
+        else:
+            self._elapsed = min(float(timestamp - before), _LONGEST_STEP)
+
+    def _next_search(self, shape: tuple[int, ...]) -> Search | None:
+        """One detector pass: in every frame while no face is seen, and else every `_SEARCH_EVERY`."""
+        known = [track.box for track in self._tracker.seen]
+        self._since_search += self._elapsed
+        if known and self._since_search < _SEARCH_EVERY:
+            return None
+        passes = stream_passes(shape)
+        self._searches, self._since_search = self._searches + 1, 0.0
+        return Search(passes[self._searches % len(passes)], known)
