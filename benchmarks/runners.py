@@ -26,7 +26,7 @@ def need_gpu(*libraries: str) -> requirements.GpuInfo:
         info = requirements.find_gpu()
         requirements.require("CuPy", *libraries)
     except DeviceError as error:
-        pytest.skip(f"needs a GPU: {str(error).partition('; ')[0]}")
+        pytest.skip(f"needs a GPU: {error.cause}")
     return info
 
 

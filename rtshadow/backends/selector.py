@@ -39,7 +39,7 @@ def start_gpu(model: Model, cancelled: Callable[[], bool] = lambda: False) -> tu
 
         return start(model, info, cancelled)
     except Error as error:
-        raise DeviceError(str(error)) from error
+        raise DeviceError(error.cause, error.fix) from error
     except Exception as error:  # CuPy, NVRTC and TensorRT share no base class of errors
         raise DeviceError(f"{type(error).__name__}: {one_line(error)}") from error
 
@@ -58,7 +58,7 @@ class BackendSelector:
             try:
                 self.backend = start_gpu(model)[0]
             except DeviceError as error:
-                raise DeviceError(f"cannot use the GPU: {error}") from error
+                raise error.within("cannot use the GPU") from error
         elif wanted == "auto":
             self._choose(model, wait)
 
@@ -66,7 +66,7 @@ class BackendSelector:
         try:
             _require()
         except DeviceError as error:
-            announce(on_cpu(str(error).partition("; ")[0]))
+            announce(on_cpu(error.cause))
             return
         if wait:
             self._move(model)

@@ -34,7 +34,7 @@ class Outputs:
         if target.exists() and not target.is_file():
             raise InputError(f"{target} exists and is not a regular file")
         if os.path.lexists(target) and not self._overwrite:
-            raise InputError(f"{target} exists; give --overwrite to replace it")
+            raise InputError(f"{target} exists", "give --overwrite to replace it")
 
     @contextmanager
     def writing(self, source: Path, target: Path) -> Iterator[Path]:

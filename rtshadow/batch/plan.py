@@ -93,7 +93,7 @@ def _is_file(output: str, inputs: list[Path]) -> bool:
         return False
     if suffix and suffix not in _WRITTEN and suffix != inputs[0].suffix.lower():
         known = " ".join(sorted(_WRITTEN))
-        raise UsageError(f"{suffix} is not a known format ({known}); end a folder's name with /")
+        raise UsageError(f"{suffix} is not a known format ({known})", "end a folder's name with /")
     return bool(suffix) or path.exists()
 
 

@@ -30,7 +30,7 @@ def _camera(wanted: str | None) -> Check:
             deadline = time.perf_counter() + FIRST_FRAME_TIMEOUT
             while camera.read(0.1) is None:
                 if time.perf_counter() > deadline:
-                    raise DeviceError(f"camera {info.name!r} sends no pictures; plug it in again")
+                    raise DeviceError(f"camera {info.name!r} sends no pictures", "plug it in again")
     except DeviceError as error:
         return Check.failed("camera", error)
     others = [label for label, other in cameras.items() if other != info]

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from rtshadow.errors import Error
+
 
 @dataclass(frozen=True)
 class Check:
@@ -13,7 +15,5 @@ class Check:
     fix: str = ""
 
     @classmethod
-    def failed(cls, name: str, error: Exception) -> "Check":
-        """From an error that reads 'cause; fix'."""
-        detail, _, fix = str(error).partition("; ")
-        return cls(name, False, detail, fix)
+    def failed(cls, name: str, error: Error) -> "Check":
+        return cls(name, False, error.cause, error.fix)

@@ -56,9 +56,8 @@ def _auto() -> tuple[str, Check]:
     from rtshadow.models import open_model
 
     try:
-        device, description = start_gpu(open_model("live"))
+        backend, description = start_gpu(open_model("live"))
     except DeviceError as error:
-        failed = Check.failed("device auto", error)
-        return "cpu", Check(failed.name, True, f"takes the CPU: {failed.detail}", failed.fix)
-    device.close()
+        return "cpu", Check("device auto", True, f"takes the CPU: {error.cause}", error.fix)
+    backend.close()
     return "cuda", Check("device auto", True, f"takes the GPU, which agrees with the CPU: {description}")

@@ -123,7 +123,7 @@ def _default_camera(stored: str | None, wanted: Mode) -> CameraSource:
     except DeviceError as error:
         if stored is None:
             raise
-        raise DeviceError(f"{error} (the choice is stored in {settings_file()})") from error
+        raise DeviceError(error.cause, f"{error.fix} (the choice is stored in {settings_file()})") from error
 
 
 @contextmanager
@@ -182,7 +182,7 @@ def _open_preview(controls: Controls, port: int | None, stack: ExitStack) -> Pre
         preview = Preview(controls, token, DEFAULT_PORT if port is None else port)
     except OSError as error:
         if port is not None:
-            raise Error(f"port {port} is taken or not permitted; choose another with --port") from error
+            raise Error(f"port {port} is taken or not permitted", "choose another with --port") from error
         log.warning(
             "port %d is taken (%s), so the addresses are for this run only", DEFAULT_PORT, error.strerror
         )

@@ -52,7 +52,7 @@ def load_settings() -> dict[str, Any]:
     path = settings_file()
 
     def broken(line: int, cause: object) -> InputError:
-        return InputError(f"{path}, line {line}: {cause}; mend the file or delete it")
+        return InputError(f"{path}, line {line}: {cause}", "mend the file or delete it")
 
     try:
         text = path.read_text("utf-8-sig")

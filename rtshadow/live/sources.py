@@ -94,7 +94,7 @@ class ClipSource:
                 # A closed file keeps its decoder's threads and frames, which the next round can use.
                 del self._video
         except InputError as error:
-            raise InputError(f"{self._path}: {error}") from error
+            raise error.within(str(self._path)) from error
 
     def open(self) -> Camera:
         self._due = float("-inf")

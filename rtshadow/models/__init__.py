@@ -58,7 +58,7 @@ def face_model(name: str) -> Path:
     """The ONNX file of `detector_near`, `detector_far` or `mesh`."""
     path = _SHIPPED / "face" / f"{name}.onnx"
     if not path.is_file():
-        raise ModelError(f"{path} is missing; the package's build makes it, so install rtshadow with pip")
+        raise ModelError(f"{path} is missing", "the package's build makes it, so install rtshadow with pip")
     return path
 
 

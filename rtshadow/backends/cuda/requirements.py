@@ -1,7 +1,4 @@
-"""What the GPU path needs, found out without importing CuPy or TensorRT, which takes a second.
-
-The errors here read 'cause; fix'.
-"""
+"""What the GPU path needs, found out without importing CuPy or TensorRT, which takes a second."""
 
 import ctypes
 import sys
@@ -37,14 +34,14 @@ def installed(modules: tuple[str, ...]) -> str | None:
 def require(*libraries: str) -> None:
     """Raise unless these of `LIBRARIES` are installed."""
     if missing := [name for name in libraries if not installed(LIBRARIES[name])]:
-        raise DeviceError(f"{', '.join(missing)} {'are' if missing[1:] else 'is'} not installed; {INSTALL}")
+        raise DeviceError(f"{', '.join(missing)} {'are' if missing[1:] else 'is'} not installed", INSTALL)
 
 
 def driver() -> ctypes.CDLL:
     try:
         return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
-        raise DeviceError(f"there is no NVIDIA driver; with an NVIDIA GPU, {_UPDATE}") from None
+        raise DeviceError("there is no NVIDIA driver", f"with an NVIDIA GPU, {_UPDATE}") from None
 
 
 def find_gpu() -> GpuInfo:
@@ -54,8 +51,8 @@ def find_gpu() -> GpuInfo:
     def call(name: str, *arguments: object) -> None:
         if status := getattr(library, name)(*arguments):
             raise DeviceError(
-                f"the NVIDIA driver offers no GPU ({name} returned {status}); "
-                "see what `nvidia-smi` says, and check CUDA_VISIBLE_DEVICES"
+                f"the NVIDIA driver offers no GPU ({name} returned {status})",
+                "see what `nvidia-smi` says, and check CUDA_VISIBLE_DEVICES",
             )
 
     def number(name: str, *arguments: int) -> int:
@@ -69,7 +66,7 @@ def find_gpu() -> GpuInfo:
     major, minor = (number("cuDeviceGetAttribute", attribute, device) for attribute in (_MAJOR, _MINOR))
     info = GpuInfo(name.value.decode(), 10 * major + minor, f"{version // 1000}.{version % 1000 // 10}")
     if info.capability < _LEAST_CAPABILITY:
-        raise DeviceError(f"the {info.name} is too old; use a GeForce GTX 16, an RTX GPU, or a later one")
+        raise DeviceError(f"the {info.name} is too old", "use a GeForce GTX 16, an RTX GPU, or a later one")
     if version < _LEAST_CUDA:
-        raise DeviceError(f"the NVIDIA driver runs only CUDA {info.cuda}; {_UPDATE}")
+        raise DeviceError(f"the NVIDIA driver runs only CUDA {info.cuda}", _UPDATE)
     return info

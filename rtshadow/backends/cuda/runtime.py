@@ -68,7 +68,7 @@ class Gpu:
         """Another library's array as CuPy's, with no copy. The current stream waits for its producer."""
         adopted = array if isinstance(array, cupy.ndarray) else cupy.from_dlpack(array)
         if adopted.device.id != 0:
-            raise InputError("an array must be on the first GPU; CUDA_VISIBLE_DEVICES says which that is")
+            raise InputError("an array must be on the first GPU", "CUDA_VISIBLE_DEVICES says which that is")
         return adopted
 
     def fetch(self, array: Any) -> Array:

@@ -59,7 +59,7 @@ def verify(backend: CudaBackend, model: Model) -> None:
         image, path = np.random.default_rng(0).random((1, 3, side, side), np.float32), face_model(name)
         for ours, true in zip(backend.host_runner(path)(image), onnxruntime.load(path)(image), strict=True):
             if not np.linalg.norm(ours - true) <= _FACE_TOLERANCE * np.linalg.norm(true):
-                raise DeviceError(f"the answer of {name} differs from the CPU's; {_ADVICE}")
+                raise DeviceError(f"the answer of {name} differs from the CPU's", _ADVICE)
     with closing(CpuBackend(model)) as cpu:
         for knobs in (Knobs(1, 0.5, 0.5, 1), Knobs(1, 0, 0, 0), Knobs(0, 0.5, 0.5, 1), Knobs(0, 0, 0, 0)):
             off = np.sqrt(
@@ -69,4 +69,4 @@ def verify(backend: CudaBackend, model: Model) -> None:
                 )
             )
             if off > _TOLERANCE:
-                raise DeviceError(f"a test picture differs from the CPU's by {off:.0f} levels; {_ADVICE}")
+                raise DeviceError(f"a test picture differs from the CPU's by {off:.0f} levels", _ADVICE)

@@ -40,7 +40,7 @@ def find_camera(wanted: str | None, cameras: dict[str, CameraInfo]) -> CameraInf
             return camera
     others = f"give --source one of {', '.join(map(repr, cameras))}" if cameras else "plug one in"
     missing = "no camera found" if wanted is None else f"camera {wanted!r} not found"
-    raise DeviceError(f"{missing}; {others}, or try `--source demo`")
+    raise DeviceError(missing, f"{others}, or try `--source demo`")
 
 
 def open_camera(camera: CameraInfo, wanted: Mode) -> Camera:

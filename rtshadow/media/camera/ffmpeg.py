@@ -82,7 +82,7 @@ class FfmpegCamera:
                 if isinstance(error, av.ExitError):
                     break
         advice = _ADVICE.get(device, "check it in another program")
-        raise DeviceError(f"camera {info.name!r} is busy or not permitted ({cause}); {advice}")
+        raise DeviceError(f"camera {info.name!r} is busy or not permitted ({cause})", advice)
 
     def read(self, timeout: float) -> CapturedFrame | None:
         deadline = time.perf_counter() + timeout

@@ -65,20 +65,20 @@ def lacks_exclusive_caps(node: v4l2.Node) -> bool:
 def free_loopback(device: str | None) -> v4l2.Node:
     nodes = loopbacks()
     if not nodes:
-        raise DeviceError(f"no virtual camera found; {MISSING_FIX}")
+        raise DeviceError("no virtual camera found", MISSING_FIX)
     if device is not None:
         known = ", ".join(node.path for node in nodes)
         nodes = [
             n for n in nodes if device in (n.name, str(n.number)) or str(Path(device).resolve()) == n.path
         ]
         if not nodes:
-            raise DeviceError(f"{device!r} is not a virtual camera; choose from {known}")
+            raise DeviceError(f"{device!r} is not a virtual camera", f"choose from {known}")
     obstacles = []
     for node in nodes:
         if (found := obstacle(node)) is None:
             return node
         obstacles.append(found)
-    raise DeviceError("; ".join(obstacles[0]))
+    raise DeviceError(*obstacles[0])
 
 
 class LoopbackCamera:
@@ -97,9 +97,7 @@ class LoopbackCamera:
                 self._stack = stack.pop_all()
         except OSError as error:
             if error.errno in (errno.EBUSY, errno.EAGAIN):
-                raise DeviceError(
-                    f"virtual camera {node.path} {v4l2.busy(node.path)}; {TAKEN_FIX}"
-                ) from error
+                raise DeviceError(f"virtual camera {node.path} {v4l2.busy(node.path)}", TAKEN_FIX) from error
             raise DeviceError(f"virtual camera {node.path} failed: {error.strerror}") from error
 
     def _negotiate(self, mode: Mode) -> None:

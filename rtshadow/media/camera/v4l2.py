@@ -166,12 +166,13 @@ class V4l2Camera:
         self._stack.close()
 
     def _explain(self, error: OSError) -> DeviceError:
+        fix = ""
         if error.errno == errno.EBUSY:
-            cause = f"{v4l2.busy(self._info.address)}; close it there, or choose the virtual camera in it"
+            cause, fix = v4l2.busy(self._info.address), "close it there, or choose the virtual camera in it"
         elif isinstance(error, PermissionError):
-            cause = f"may not be opened by this user; {v4l2.PERMISSION_FIX}"
+            cause, fix = "may not be opened by this user", v4l2.PERMISSION_FIX
         elif error.errno in (errno.ENODEV, errno.ENOENT, errno.ENXIO):
             cause = "is unplugged"
         else:
             cause = f"failed: {error.strerror}"
-        return DeviceError(f"camera {self._info.name!r} ({self._info.address}) {cause}")
+        return DeviceError(f"camera {self._info.name!r} ({self._info.address}) {cause}", fix)

@@ -46,12 +46,12 @@ class ObsCamera:
         try:
             import pyvirtualcam
         except ImportError as error:
-            raise DeviceError(f"the virtual camera needs pyvirtualcam; {EXTRA_FIX}") from error
+            raise DeviceError("the virtual camera needs pyvirtualcam", EXTRA_FIX) from error
         try:
             self._camera = pyvirtualcam.Camera(*mode[:3], fmt=pyvirtualcam.PixelFormat.I420, device=device)
         except RuntimeError as error:
             cause = one_line(error)
-            raise DeviceError(f"the virtual camera is missing or taken ({cause}); {OBS_FIX}") from error
+            raise DeviceError(f"the virtual camera is missing or taken ({cause})", OBS_FIX) from error
         self.name = self.address = self._camera.device
         self.mode = mode
 

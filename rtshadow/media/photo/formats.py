@@ -11,7 +11,8 @@ from rtshadow.errors import Error, InputError, one_line
 if TYPE_CHECKING:
     from rtshadow.media.photo.page import Photo
 
-RAW_ADVICE = "RAW files are not supported; export a 16-bit TIFF from your RAW developer"
+#: The cause and the fix of the error for a RAW file.
+RAW_REFUSAL = "RAW files are not supported", "export a 16-bit TIFF from your RAW developer"
 _RAW_NAMES = "3fr arw cr2 cr3 crw dng erf iiq kdc mrw nef nrw orf pef raf rw2 rwl sr2 srf srw x3f"
 RAW_SUFFIXES = tuple(f".{name}" for name in _RAW_NAMES.split())
 _RAW = re.compile(
@@ -91,5 +92,5 @@ def identify(path: Path, head: bytes) -> PhotoFormat | None:
     kind = next((kind for kind in FORMATS if re.match(kind.signature, head, re.DOTALL)), None)
     # Most RAW files are TIFF to look at, with a thumbnail as their first page.
     if _RAW.match(head) or (path.suffix.lower() in RAW_SUFFIXES and (kind is None or kind.name == "TIFF")):
-        raise InputError(RAW_ADVICE)
+        raise InputError(*RAW_REFUSAL)
     return kind

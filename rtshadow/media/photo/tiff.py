@@ -12,7 +12,7 @@ from tifffile import COMPRESSION, DATATYPE, EXTRASAMPLE, PHOTOMETRIC
 
 from rtshadow.errors import InputError
 from rtshadow.media.orientation import Orientation
-from rtshadow.media.photo.formats import RAW_ADVICE
+from rtshadow.media.photo.formats import RAW_REFUSAL
 from rtshadow.media.photo.page import Page, Photo, check_size, check_total, make_page, rescaled, samples
 from rtshadow.media.photo.palette import to_indexed
 from rtshadow.media.photo.thumbnails import clean_photoshop, clean_xmp
@@ -45,7 +45,7 @@ def read(data: bytes) -> Photo:
         nested = [child.aspage() for page in everything for child in page.pages or ()]
         sensor = (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)
         if any(page.photometric in sensor or _DNG_VERSION in page.tags for page in everything + nested):
-            raise InputError(RAW_ADVICE)
+            raise InputError(*RAW_REFUSAL)
         # Reduced pages are thumbnails, and would keep the old picture.
         pages = [page for page in everything if not page.is_reduced] or everything
         file.filehandle.seek(file.pages.next_page_offset or 0)
@@ -65,11 +65,11 @@ def read(data: bytes) -> Photo:
 def _check(page: tifffile.TiffPage, size: int) -> None:
     check_size(page.imagewidth, page.imagelength)
     if page.dtype is None or page.dtype.kind not in "bu" or page.dtype.itemsize > 2:
-        raise InputError("floating-point, signed and 32-bit TIFF is not supported; export it with 16 bits")
+        raise InputError("floating-point, signed and 32-bit TIFF is not supported", "export it with 16 bits")
     plain_ycbcr = page.photometric == PHOTOMETRIC.YCBCR and page.compression != COMPRESSION.JPEG
     if page.photometric not in _COLOURS or plain_ycbcr:
         name = getattr(page.photometric, "name", "this")
-        raise InputError(f"TIFF in {name} colour is not supported; export it as RGB")
+        raise InputError(f"TIFF in {name} colour is not supported", "export it as RGB")
     if page.samplesperpixel > _MAX_SAMPLES or page.imagedepth > 1:
         raise InputError(f"a volume, or over the limit of {_MAX_SAMPLES} channels")
     if any(start + count > size for start, count in zip(page.dataoffsets, page.databytecounts, strict=False)):

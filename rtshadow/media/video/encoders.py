@@ -60,7 +60,7 @@ def source_codec(video: VideoFile) -> str:
 def choose(video: VideoFile, muxer: str) -> Encoding:
     """The source's own codec and pixel format where they fit; else what loses least."""
     if muxer not in _CODECS:
-        raise InputError(f"{muxer} files are not written; name an output such as NAME.mp4")
+        raise InputError(f"{muxer} files are not written", "name an output such as NAME.mp4")
     layout, own = video.first.format, source_codec(video)
     # Few players decode H.264 with more than 8 bits.
     usual = ("hevc", "av1", "h264", "vp9") if depth(layout) > 8 else ("h264", "hevc", "vp9", "av1")
@@ -72,7 +72,7 @@ def choose(video: VideoFile, muxer: str) -> Encoding:
         if _takes(codec, name, video.first.width, video.first.height)
     ]
     if not fitting:
-        raise InputError(f"no codec for {muxer} files takes this video; choose .mkv")
+        raise InputError(f"no codec for {muxer} files takes this video", "choose .mkv")
     return min(fitting, key=lambda encoding: video.pixel_aspect != 1 and not encoding.keeps_aspect)
 
 

@@ -38,7 +38,7 @@ class VideoWriter:
 
     def __init__(self, path: Path, video: VideoFile, muxer: str, quality: int | None, double: bool) -> None:
         if SideData.DOVI_METADATA in video.side_data and video.first.color_trc == _UNSPECIFIED:
-            raise InputError("Dolby Vision profile 5 has no standard picture under it; export HDR10 or HLG")
+            raise InputError("Dolby Vision profile 5 has no standard picture under it", "export HDR10 or HLG")
         self.notices = [text for kind, text in _LOST.items() if kind in video.side_data]
         self._video, self._muxer = video, muxer
         self._encoding = encoders.choose(video, muxer)

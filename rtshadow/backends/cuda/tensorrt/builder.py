@@ -63,7 +63,7 @@ def _library(module: str) -> tuple[Any, Any]:
     try:
         trt = importlib.import_module(module)
     except (ImportError, OSError) as error:
-        raise DeviceError(f"{module} does not load ({one_line(error)}); {INSTALL}") from error
+        raise DeviceError(f"{module} does not load ({one_line(error)})", INSTALL) from error
 
     class Logger(trt.ILogger):  # type: ignore[name-defined]
         """Keeps TensorRT off standard error. Its calls fail by returning nothing, and say why here."""
@@ -164,7 +164,7 @@ def targets(module: str) -> list[str]:
 def builder_for(target: str, precision: str | None = None) -> Builder:
     """The builder for a GPU that need not be in this machine."""
     if not (module := installed(RTX)):
-        raise DeviceError(f"building for a target needs TensorRT-RTX, which is not installed; {INSTALL}")
+        raise DeviceError("building for a target needs TensorRT-RTX, which is not installed", INSTALL)
     if target not in targets(module):
         raise InputError(f"the target must be one of {', '.join(targets(module))}, not {target!r}")
     return Builder(module, target, _precision(precision))

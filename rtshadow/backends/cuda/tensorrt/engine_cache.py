@@ -50,7 +50,7 @@ def _locked(entry: Path) -> Iterator[None]:
             yield
     except OSError as error:
         raise DeviceError(
-            f"cannot write engines to {entry.parent} ({error.strerror}); set RTSHADOW_ENGINES to a folder"
+            f"cannot write engines to {entry.parent} ({error.strerror})", "set RTSHADOW_ENGINES to a folder"
         ) from error
 
 

@@ -32,7 +32,9 @@ def build_engines(model: Model, precision: str | None, target: str | None, folde
         try:
             info = find_gpu()
         except DeviceError as error:
-            raise DeviceError(f"{error}, or name another machine's GPU with --target") from error
+            raise DeviceError(
+                error.cause, f"{error.fix}, or name another machine's GPU with --target"
+            ) from error
         builder = builders(info, precision)[0]
     engines, console = EngineCache(builder, folder), Console(stderr=True)
     files = onnx_files(model)
