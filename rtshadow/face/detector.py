@@ -122,7 +122,7 @@ class Detector:
 def _weighted_nms(rows: Array, scores: Array) -> list[Detection]:
     """Weighted non-maximum suppression: average the boxes that overlap the best one, then repeat."""
     detections = []
-    valid = (rows[:, 1] > 0).all(1)
+    valid = (rows[:, 1] > 0).all(1) & np.isfinite(rows).all((1, 2))
     rows, scores = rows[valid], scores[valid]
     while len(scores):
         best = scores.argmax()

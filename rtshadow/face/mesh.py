@@ -47,8 +47,8 @@ class Face:
 
 
 def read(landmarks: Array, score: Array, view: Box, min_logit: float = 0.0) -> Face | None:
-    """Decode the mesh's two outputs for the crop `view`. None if its score is not above `min_logit`."""
-    if not score.item() > min_logit:
+    """Decode the mesh's two outputs for the crop `view`. None if it saw no face there, or gave NaN."""
+    if not score.item() > min_logit or not np.isfinite(landmarks).all():
         return None
     matrix = view.matrix(SIDE)
     raw = landmarks.reshape(468, 3).T

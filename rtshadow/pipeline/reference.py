@@ -78,8 +78,9 @@ def resize(image: Array, side: int) -> Array:
 
 
 def correct(image: Array, scale: Array, offset: Array, strength: Array | float) -> Array:
-    """The crop with a share of equation 1 applied."""
-    return np.clip(image + strength * (image * (scale - 1) + offset), 0, 1).astype(np.float32)
+    """The crop with a share of equation 1 applied, clipped to 0 to 1. NaN becomes 0."""
+    corrected = image + strength * (image * (scale - 1) + offset)
+    return np.nan_to_num(corrected).clip(0, 1).astype(np.float32)
 
 
 def mirror_field(points: Array, partners: Array, side: int, own_weight: float = OWN_WEIGHT) -> Array:
@@ -125,10 +126,14 @@ def choose(scalar: Array, if_nonzero: Array, if_zero: Array) -> Array:
 
 
 def join(scale1: Array, offset1: Array, strength: Array | float, scale2: Array, offset2: Array) -> Array:
-    """The change made by a share of the first stage and then all of the second."""
+    """The change made by a share of the first stage and then all of the second.
+
+    Where a network gave NaN or infinity there is no change, or the running average would keep it for ever.
+    """
     scale = scale2 * (1 + strength * (scale1 - 1))
     offset = scale2 * strength * offset1 + offset2
-    return np.concatenate([scale[0] - 1, offset[0]]).astype(np.float32)
+    change = np.concatenate([scale[0] - 1, offset[0]]).astype(np.float32)
+    return np.where(np.abs(change) < 1e30, change, 0)
 
 
 def steady(average: Array, change: Array, image: Array, rate: Array | float) -> Array:

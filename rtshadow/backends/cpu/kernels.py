@@ -9,12 +9,10 @@ import math
 import numpy as np
 from numpy import float32 as f32
 
-from rtshadow.compiled import compiled
+from rtshadow.compiled import compiled, compiled_for_nan
 from rtshadow.pipeline.geometry import Array
-from rtshadow.pipeline.reference import LEAST_SIGMA, OWN_WEIGHT
-from rtshadow.pipeline.state import MOVED, STILL
 
-#: A vertex's weight counts down to exp(-_REACH) along each axis, which is far below OWN_WEIGHT.
+#: A vertex's weight counts down to exp(-_REACH) along each axis, which is far below a pixel's own weight.
 _REACH = 38.0
 
 
@@ -101,24 +99,29 @@ def warp(flat: Array, pitch: int, height: int, width: int, matrix: Array, unit: 
                 out[c, i, j] = (above + shares[1, j] * (below - above)) * f32(unit)
 
 
-@compiled
+@compiled_for_nan
 def correct(image: Array, scale: Array, offset: Array, strength: np.float32, out: Array) -> None:
     for k in range(out.size):
         value = image[k] + strength * (image[k] * (scale[k] - f32(1)) + offset[k])
-        out[k] = min(max(value, f32(0)), f32(1))
+        out[k] = min(value, f32(1)) if value > 0 else f32(0)
 
 
-@compiled
+@compiled_for_nan
+def _finite_or_zero(value: np.float32) -> np.float32:
+    return value if abs(value) < f32(1e30) else f32(0)
+
+
+@compiled_for_nan
 def join(
     scale1: Array, offset1: Array, strength: np.float32, scale2: Array, offset2: Array, out: Array
 ) -> None:
     for k in range(scale1.size):
-        out[0, k] = scale2[k] * (f32(1) + strength * (scale1[k] - f32(1))) - f32(1)
-        out[1, k] = scale2[k] * strength * offset1[k] + offset2[k]
+        out[0, k] = _finite_or_zero(scale2[k] * (f32(1) + strength * (scale1[k] - f32(1))) - f32(1))
+        out[1, k] = _finite_or_zero(scale2[k] * strength * offset1[k] + offset2[k])
 
 
 @compiled
-def _sigmas(x: Array, y: Array) -> Array:
+def _sigmas(x: Array, y: Array, least: float) -> Array:
     """Equation 7: every vertex keeps its four smallest distances in order as the others go by."""
     first, second = np.full(x.size, 1e30, f32), np.full(x.size, 1e30, f32)
     third, fourth = first.copy(), first.copy()
@@ -130,7 +133,7 @@ def _sigmas(x: Array, y: Array) -> Array:
             third[j] = min(third[j], max(second[j], apart))
             second[j] = min(second[j], max(first[j], apart))
             first[j] = min(first[j], apart)
-    return np.maximum(fourth, f32(LEAST_SIGMA))
+    return np.maximum(fourth, f32(least))
 
 
 @compiled
@@ -150,14 +153,16 @@ def _gaussian(centre: float, sigma: float, out: Array) -> tuple[int, int]:
 
 
 @compiled
-def mirror_field(x: Array, y: Array, partners: Array, out: Array) -> None:
+def mirror_field(
+    x: Array, y: Array, partners: Array, least_sigma: float, own_weight: float, out: Array
+) -> None:
     """Equations 5 to 8. A Gaussian is a product of a row and a column, so each vertex adds a small patch."""
     side = out.shape[1]
-    sigmas = _sigmas(x, y)
-    total = np.full((side, side), OWN_WEIGHT, f32)
+    sigmas = _sigmas(x, y, least_sigma)
+    total = np.full((side, side), own_weight, f32)
     for i in range(side):
         for j in range(side):
-            out[0, i, j], out[1, i, j] = OWN_WEIGHT * (j + 0.5), OWN_WEIGHT * (i + 0.5)
+            out[0, i, j], out[1, i, j] = own_weight * (j + 0.5), own_weight * (i + 0.5)
     across, down = np.empty(side, f32), np.empty(side, f32)
     for vertex in range(x.size):
         across[:] = 0
@@ -196,8 +201,10 @@ def remap(image: Array, field: Array, out: Array) -> None:
 
 
 @compiled
-def steady(average: Array, change: Array, image: Array, rate: np.float32, out: Array) -> None:
-    side = image.shape[1]
+def steady(
+    average: Array, change: Array, image: Array, rate: np.float32, still: float, moving: float, out: Array
+) -> None:
+    side, floor, gain = image.shape[1], f32(still), f32(1 / (moving - still))
     brightness, moved = np.empty((side, side), f32), np.empty((side, side), f32)
     for i in range(side):
         for j in range(side):
@@ -213,7 +220,7 @@ def steady(average: Array, change: Array, image: Array, rate: np.float32, out: A
         for j in range(side):
             mean = abs(summed[j] + summed[j + 1] + summed[j + 2]) * f32(1 / 9)
             most = max(mean, abs(here[j]) * f32(1 / 3))
-            share = min(max((most - f32(STILL)) * f32(1 / (MOVED - STILL)), f32(0)), f32(1))
+            share = min(max((most - floor) * gain, f32(0)), f32(1))
             follow[j] = rate + (f32(1) - rate) * share
         for c in range(7):
             kept, result = average[c, i], out[c, i]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from rtshadow.backends.cpu import kernels
-from rtshadow.pipeline import reference
+from rtshadow.pipeline import reference, state
 from rtshadow.pipeline.frames import is_bgr
 from rtshadow.pipeline.geometry import Array, Box, Picture, cut
 from rtshadow.pipeline.reference import white
@@ -73,7 +73,7 @@ def correct(image: Array, scale: Array, offset: Array, strength: Array | float) 
 def mirror_field(points: Array, partners: Array, side: int) -> Array:
     field = np.empty((2, side, side), np.float32)
     x, y = np.ascontiguousarray(points.T, np.float32)
-    kernels.mirror_field(x, y, partners, field)
+    kernels.mirror_field(x, y, partners, reference.LEAST_SIGMA, reference.OWN_WEIGHT, field)
     return field
 
 
@@ -92,7 +92,7 @@ def join(scale1: Array, offset1: Array, strength: Array | float, scale2: Array, 
 
 def steady(average: Array, change: Array, image: Array, rate: Array | float) -> Array:
     out = np.empty(average.shape, np.float32)
-    kernels.steady(average, change, image[0], np.float32(rate), out)
+    kernels.steady(average, change, image[0], np.float32(rate), state.STILL, state.MOVED, out)
     return out
 
 
