@@ -4,16 +4,18 @@ import dataclasses
 import logging
 import os
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import wraps
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from rtshadow.backends.base import Backend, FramePlan
 from rtshadow.backends.selector import BackendSelector, announce, on_cpu
 from rtshadow.backends.self_test import run_test_frame
 from rtshadow.cores import cores
 from rtshadow.correction import Correction
-from rtshadow.errors import InputError
+from rtshadow.errors import DeviceError, InputError
 from rtshadow.face.finder import still_passes
 from rtshadow.face.mesh import Face
 from rtshadow.knobs import DEFAULTS, Knobs
@@ -24,6 +26,9 @@ from rtshadow.planner import Planner
 
 log = logging.getLogger(__name__)
 
+P = ParamSpec("P")
+R = TypeVar("R")
+
 
 def _knob(name: str) -> Any:
     def put(self: "Enhancer", value: float) -> None:
@@ -31,6 +36,31 @@ def _knob(name: str) -> Any:
             self.knobs = dataclasses.replace(self.knobs, **{name: value})
 
     return property(lambda self: getattr(self.knobs, name), put, doc="Can be set from any thread.")
+
+
+def _survives_gpu_failure(
+    method: "Callable[Concatenate[Enhancer, P], R]",
+) -> "Callable[Concatenate[Enhancer, P], R]":
+    """With "auto", a call that fails on the GPU is repeated. If it fails again, the CPU takes over for good.
+
+    A host frame is written only after the GPU's work has succeeded, so a repeat is safe. An array in GPU
+    memory may be half changed, and the CPU cannot take it, so there the error goes to the caller.
+    """
+
+    @wraps(method)
+    def call(self: "Enhancer", /, *args: P.args, **kwargs: P.kwargs) -> R:
+        for _ in range(2):
+            try:
+                return method(self, *args, **kwargs)
+            except DeviceError as error:
+                self._planner.drop_states()  # the failed frame may have written a part of them
+                if not self._selector.can_fall_back or any(map(frames.on_gpu, [*args, *kwargs.values()])):
+                    raise
+                reason = error.cause
+        self._selector.fall_back(reason)
+        return method(self, *args, **kwargs)
+
+    return call
 
 
 class Enhancer:
@@ -79,6 +109,7 @@ class Enhancer:
         self.close()
 
     def close(self) -> None:
+        """Free the threads and the GPU's memory. The enhancer cannot be used afterwards."""
         self._planner.reset()
         self._selector.close()
 
@@ -87,10 +118,12 @@ class Enhancer:
         self.last_faces = ()
         self._planner.reset()
 
+    @_survives_gpu_failure
     def warm_up(self) -> None:
         """Compile and load now what the first frame with a face would have to wait for."""
         run_test_frame(self._current_backend(), self._model)
 
+    @_survives_gpu_failure
     def process(self, rgb: Any, timestamp: float | None = None, out: Any = None) -> Any:
         """The next frame, corrected: H×W×3, uint8 or uint16. `rgb` changes only if it is also `out`.
 
@@ -103,6 +136,7 @@ class Enhancer:
         self.last_faces = self._planner.update(backend.enhance(picture, target, plan))
         return target if out is None else out
 
+    @_survives_gpu_failure
     def analyse(self, picture: Picture, timestamp: float | None = None) -> list[Correction]:
         """What `process` would do to the next frame, for the caller to apply."""
         backend = self._current_backend()
@@ -111,6 +145,7 @@ class Enhancer:
         self.last_faces = self._planner.update(result)
         return _corrections(picture, plan, changes)
 
+    @_survives_gpu_failure
     def analyse_still(self, picture: Picture) -> list[Correction]:
         """The corrections of a photo, which is searched for every face of 40 pixels or more."""
         backend = self._current_backend()

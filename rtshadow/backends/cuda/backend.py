@@ -1,6 +1,7 @@
 """A frame on the GPU: one upload of pixels, one graph, one download and one wait."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +15,7 @@ from rtshadow.backends.cuda.memory import Buffer, describe
 from rtshadow.backends.cuda.network import Network
 from rtshadow.backends.cuda.ops import Program
 from rtshadow.backends.cuda.patches import GpuPicture, Patches, Region
-from rtshadow.errors import InputError
+from rtshadow.errors import DeviceError, InputError
 from rtshadow.face.finder import Finder
 from rtshadow.models import Model
 from rtshadow.pipeline import frames
@@ -85,7 +86,10 @@ class CudaBackend:
         return FrameResult(graph.faces(plan.views), new_faces, states)
 
     def close(self) -> None:
-        self._graph.cache_clear()
+        # These hold every graph, engine and pinned buffer.
+        del self._graph, self._patches, self.finder, self.host_runner
+        with suppress(DeviceError), using(self._gpu):  # a GPU that has failed can fail here too
+            self._gpu.release_memory()
 
     def _enhance_on_gpu(self, picture: GpuPicture, plan: FramePlan[Buffer]) -> FrameResult[Buffer]:
         """For a picture in GPU memory. `accept` has copied it to the output, which changes in place."""

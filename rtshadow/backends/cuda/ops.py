@@ -41,6 +41,16 @@ def source() -> str:
     return "\n".join(lines + [f'#line 1 "{name}"\n{(folder / name).read_text()}' for name in names])
 
 
+def _launch(gpu: "Gpu", kernel: str, threads: int, arguments: tuple[Buffer | int, ...]) -> None:
+    gpu.launch(
+        kernel, threads, *(np.uint64(a.address) if isinstance(a, Buffer) else np.int32(a) for a in arguments)
+    )
+
+
+def _copy(gpu: "Gpu", source: Buffer, target: Buffer) -> None:
+    gpu.copy(target.address, source.address, source.nbytes)
+
+
 class Program:
     """A recorded list of kernel launches, copies and network runs. It is the GPU's `Ops`."""
 
@@ -54,11 +64,8 @@ class Program:
             step()
 
     def _launch(self, kernel: str, threads: int, *arguments: Buffer | int) -> None:
-        def launch() -> None:
-            typed = [np.uint64(a.address) if isinstance(a, Buffer) else np.int32(a) for a in arguments]
-            self._gpu.launch(kernel, threads, *typed)
-
-        self._steps.append(launch)
+        # No step refers to the program. With no cycle, its memory is freed as soon as it is dropped.
+        self._steps.append(partial(_launch, self._gpu, kernel, threads, arguments))
 
     def _empty(self, *shape: int) -> Buffer:
         return Buffer.of(self._gpu.xp.empty(shape, np.float32))
@@ -70,7 +77,7 @@ class Program:
     def copy(self, source: Buffer, target: Buffer) -> None:
         if source.nbytes != target.nbytes:
             raise ModelError(f"a network has a tensor of shape {target.shape} where {source.shape} is needed")
-        self._steps.append(lambda: self._gpu.copy(target.address, source.address, source.nbytes))
+        self._steps.append(partial(_copy, self._gpu, source, target))
 
     def run(self, network: Network, *inputs: Buffer) -> list[Buffer]:
         """The network's own output buffers, which its next run overwrites."""

@@ -3,10 +3,9 @@
 import re
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from types import ModuleType
-from typing import Any
 
 import cupy
 import cupyx
@@ -17,25 +16,38 @@ from rtshadow.errors import InputError
 from rtshadow.pipeline.geometry import Array
 
 _BLOCK = 128
-#: Loading an engine can wait for the whole GPU, which would break another enhancer's capture.
+#: Loading an engine or freeing memory can wait for the whole GPU, and so break another enhancer's capture.
 EXCLUSIVE = threading.RLock()
 
 
 @cache
-def _kernels() -> dict[str, Any]:
+def _kernels() -> dict[str, "cupy.RawKernel"]:
     code = source()
     module = cupy.RawModule(code=code)
     return {name: module.get_function(name) for name in re.findall(r"__global__ void (\w+)", code)}
 
 
 @contextmanager
-def _on(stream: Any) -> Iterator[None]:
+def _on(stream: "cupy.cuda.Stream") -> Iterator[None]:
     before = cupy.cuda.get_current_stream()
     try:
         with stream:
             yield
     finally:
         before.use()  # `with` alone would forget a stream that the caller chose with `use`
+
+
+def capture_graph(stream: "cupy.cuda.Stream", program: Callable[[], None]) -> "cupy.cuda.Graph":
+    """The graph of what `program` queues on `stream`."""
+    stream.begin_capture()
+    try:
+        program()
+    except BaseException:
+        # The capture must end. That fails too once it is invalid, and would hide the error that says why.
+        with suppress(RuntimeError):
+            stream.end_capture()
+        raise
+    return stream.end_capture()
 
 
 class Gpu:
@@ -64,14 +76,14 @@ class Gpu:
     def pinned(self, nbytes: int) -> Array:
         return cupyx.empty_pinned(nbytes, np.uint8)
 
-    def adopt(self, array: Any) -> Any:
+    def adopt(self, array: object) -> Array:
         """Another library's array as CuPy's, with no copy. The current stream waits for its producer."""
         adopted = array if isinstance(array, cupy.ndarray) else cupy.from_dlpack(array)
         if adopted.device.id != 0:
             raise InputError("an array must be on the first GPU", "CUDA_VISIBLE_DEVICES says which that is")
         return adopted
 
-    def fetch(self, array: Any) -> Array:
+    def fetch(self, array: "cupy.ndarray") -> Array:
         """A copy on the host, now."""
         return array.get()
 
@@ -94,12 +106,13 @@ class Gpu:
     def capture(self, program: Callable[[], None]) -> Callable[[], None]:
         """What `program` queues as one graph, without running it. Keep the program, which owns the memory."""
         with EXCLUSIVE, _on(self._stream):
-            self._stream.begin_capture()
-            try:
-                program()
-            finally:
-                graph = self._stream.end_capture()
-        return graph.launch
+            return capture_graph(self._stream, program).launch
+
+    def release_memory(self) -> None:
+        """Give the driver the memory that CuPy's two pools hold and nothing uses."""
+        with EXCLUSIVE:
+            cupy.get_default_memory_pool().free_all_blocks()
+            cupy.get_default_pinned_memory_pool().free_all_blocks()
 
     def wait(self) -> None:
         cupy.cuda.get_current_stream().synchronize()

@@ -1,7 +1,7 @@
-"""Bringing the GPU path up: engines, kernels, graphs, and a check against the CPU."""
+"""Starting the GPU backend: engines, kernels, graphs, and a check against the CPU."""
 
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from rtshadow.backends.cpu import onnxruntime
 from rtshadow.backends.cpu.backend import CpuBackend
 from rtshadow.backends.cuda.backend import CudaBackend
+from rtshadow.backends.cuda.context import as_device_error, using
 from rtshadow.backends.cuda.network import Network
 from rtshadow.backends.cuda.requirements import GpuInfo
 from rtshadow.backends.cuda.runtime import EXCLUSIVE, Gpu
@@ -29,24 +30,30 @@ _ADVICE = "try RTSHADOW_PRECISION=fp32"
 
 
 def start(model: Model, info: GpuInfo, cancelled: Callable[[], bool]) -> tuple[CudaBackend, str]:
-    """The backend through the first TensorRT that works on this GPU, and a description of it."""
-    failures = []
+    """The backend through the first TensorRT that works on this GPU, and a description of it.
+
+    If none works, the DeviceError says why each one failed.
+    """
+    gpu, failures = Gpu(), []
     for builder in builders(info):
         try:
-            return _through(builder, model, cancelled), f"{info.name}, {builder}"
-        except DeviceError as error:
-            failures.append(error)
-    raise failures[0]
+            return _start_with(builder, gpu, model, cancelled), f"{info.name}, {builder}"
+        except Exception as error:
+            failures.append(as_device_error(error).within(builder.label))
+    with suppress(DeviceError), using(gpu):
+        gpu.release_memory()
+    fixes = dict.fromkeys(failure.fix for failure in failures if failure.fix)
+    raise DeviceError(" | ".join(failure.cause for failure in failures), ", or ".join(fixes))
 
 
-def _through(builder: Builder, model: Model, cancelled: Callable[[], bool]) -> CudaBackend:
+def _start_with(builder: Builder, gpu: Gpu, model: Model, cancelled: Callable[[], bool]) -> CudaBackend:
     def load(path: Path) -> Network:
         if cancelled():
             raise DeviceError("the start was cancelled")
         with EXCLUSIVE:
             return TensorRtNetwork(gpu, engines, path)
 
-    gpu, engines = Gpu(), EngineCache(builder)
+    engines = EngineCache(builder)
     backend = CudaBackend(model, gpu, load)
     verify(backend, model)
     return backend

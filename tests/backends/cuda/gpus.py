@@ -80,13 +80,16 @@ class HostGpu:
     )
 
     def __init__(self):
-        self._library, self.queue = _library(), []
+        self._library, self.queue, self.released = _library(), [], False
 
     def active(self, callers_stream=False):
         return nullcontext()
 
     def pinned(self, nbytes):
         return _poisoned(nbytes, np.uint8)
+
+    def release_memory(self):
+        self.released = True
 
     def adopt(self, array):
         return array.array

@@ -105,6 +105,11 @@ class Builder:
     def flavour(self) -> str:
         return f"{'TensorRT-RTX' if self.rtx else 'TensorRT'} {self.trt.__version__}"
 
+    @property
+    def label(self) -> str:
+        """Tells a GPU's builders apart, without loading TensorRT."""
+        return f"TensorRT-RTX for {self.target}" if self.rtx else "classic TensorRT"
+
     def __str__(self) -> str:
         return f"{self.flavour}, {self.precision.upper()}"
 

@@ -53,6 +53,9 @@ class TensorRtNetwork:
         # The first run finishes setting up, which may not happen during a capture.
         self.enqueue()
         self._gpu.wait()
+        # Only TensorRT-RTX can be asked. With classic TensorRT, the capture itself fails.
+        if self._builder.rtx and not context.is_stream_capturable(self._gpu.stream):
+            raise DeviceError(f"the engine for {self._name} cannot be captured in a CUDA graph")
 
     def _bind(self, name: str, shape: tuple[int, ...]) -> Buffer:
         if tuple(self._context.get_tensor_shape(name)) != shape:
