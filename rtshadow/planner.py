@@ -54,6 +54,8 @@ class Planner(Generic[T]):
             self._shape = picture.shape
         self._advance_clock(timestamp)
         tracks = self._tracker.tracks
+        for track in tracks:
+            track.predict(self._elapsed)
         self._corrected = [track for track in tracks if track.opacity and (knobs.foreign or knobs.facial)]
         return self._plan_heads(self._corrected, knobs)._replace(
             views=[track.view for track in tracks], search=self._next_search(picture.shape)

@@ -100,6 +100,15 @@ def test_a_stream_follows_a_moving_face(portrait, shadowed):
             assert error(out[FACE], portrait[FACE]) < 0.5 * error(shadowed[FACE], portrait[FACE])
 
 
+def test_a_stream_follows_a_moving_face_through_dropped_frames(portrait, shadowed):
+    with rtshadow.Enhancer(**REMOVE) as enhancer:
+        for index in [*range(8), 13, 14, 15, 20, 21]:
+            out = np.roll(enhancer.process(np.roll(shadowed, 10 * index, 1), index / 30), -10 * index, 1)
+            assert len(enhancer.last_faces) == 1
+            assert error(out[FACE], portrait[FACE]) < 0.5 * error(shadowed[FACE], portrait[FACE])
+            assert abs(enhancer.last_faces[0].box.x - 10 * index - 225) < 8
+
+
 def test_a_face_that_returns_fades_in(shadowed):
     with rtshadow.Enhancer(**REMOVE) as enhancer:
         whole, empty = error(enhancer.process(shadowed), shadowed), np.full_like(shadowed, 99)

@@ -26,6 +26,8 @@ _REMEMBERED = 8.0
 _JITTER, _MOVED = 0.015, 0.05
 #: The mesh needs this many frames to settle on a new face. A crop that crept after it would flicker.
 _SETTLING = 4
+#: After dropped frames, a face is taken to have kept its velocity for at most this long.
+_LONGEST_PREDICTION = 0.2
 
 
 class Track:
@@ -47,32 +49,50 @@ class Track:
         #: Whether it has ever moved.
         self.has_moved = False
         self._first = face.box
-        self._velocity = (0.0, 0.0)
+        #: Running averages of the face's shift from frame to frame, in pixels, and of the time that it took.
+        #: Their ratio is the velocity. Unlike an average of velocities, it bears timestamps that bunch up.
+        self._shift, self._interval = (0.0, 0.0), 0.0
+        #: The smoothed box of the frame in which the face was last seen.
+        self._last_box = face.box
         self._frames_seen = 0
 
     def update(self, face: Face | None, elapsed: float) -> None:
+        """Take in what the mesh saw in this frame, `elapsed` seconds after the one before."""
         if face is None or self.leaving:
             self.opacity = max(self.opacity - elapsed / _FADE_OUT, 0.0)
             self.missing += elapsed
-            self._velocity = (0.0, 0.0)
+            self._shift = (0.0, 0.0)
             return
         if not self.missing:
-            step = (face.box.x - self.face.box.x, face.box.y - self.face.box.y)
-            self._velocity = ((self._velocity[0] + step[0]) / 2, (self._velocity[1] + step[1]) / 2)
+            dx, dy = face.box.x - self.face.box.x, face.box.y - self.face.box.y
+            self._shift = ((self._shift[0] + dx) / 2, (self._shift[1] + dy) / 2)
+        self._interval = ((self._interval or elapsed) + elapsed) / 2
         self.opacity = min(self.opacity + elapsed / _FADE_IN, 1.0)
-        self.face, self.missing = face, 0.0
+        self.face, self.missing, self._last_box = face, 0.0, self.box
         self.has_moved |= not self._first.holds(face.box, _MIN_MOVEMENT)
-        self.view = face.view.moved(*self._velocity)
         self._frames_seen += 1
-        ahead = face.box.moved(*self._velocity)
         points = _centred(face)
         if self._frames_seen <= _SETTLING:
-            self.box, self.points = ahead, points
+            self.points = points
+        else:
+            off = points - self.points
+            self.points = (
+                self.points + _share(np.linalg.norm(off) / math.sqrt(len(off)) / face.box.size) * off
+            )
+        self.predict(self._interval)
+
+    def predict(self, seconds: float) -> None:
+        """Set `box` and `view` for a frame that comes `seconds` after the last `update`."""
+        if self.missing or not self._frames_seen:
             return
-        share = _share(math.dist(self.box[:3], ahead[:3]) / ahead.size)
-        self.box = Box(*(old + share * (new - old) for old, new in zip(self.box, ahead, strict=True)))
-        off = points - self.points
-        self.points = self.points + _share(np.linalg.norm(off) / math.sqrt(len(off)) / ahead.size) * off
+        steps = min(seconds, max(_LONGEST_PREDICTION, self._interval)) / self._interval
+        dx, dy = steps * self._shift[0], steps * self._shift[1]
+        self.view, ahead = self.face.view.moved(dx, dy), self.face.box.moved(dx, dy)
+        if self._frames_seen <= _SETTLING:
+            self.box = ahead
+            return
+        share = _share(math.dist(self._last_box[:3], ahead[:3]) / ahead.size)
+        self.box = Box(*(old + share * (new - old) for old, new in zip(self._last_box, ahead, strict=True)))
 
     def resume(self, face: Face) -> None:
         """Carry on with a face that the detector found again."""

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from rtshadow.face.mesh import Face
 from rtshadow.face.tracker import Track, Tracker
@@ -117,3 +118,21 @@ def test_the_crop_settles_at_once_ignores_jitter_and_follows_a_move():
     assert track.box == USER.box
     play(tracker, 1, lambda time: [face(600 + 90 * time, 300)])
     assert abs(track.box.x - 690) < 0.03 * 300
+
+
+def test_dropped_frames_do_not_mislead_the_prediction():
+    track, time = Track(face(0, 300), 1.0), 0.0
+    for index, frames in enumerate([1] * 8 + [4, 1, 1, 3, 1, 5, 1]):
+        time += frames / 30
+        track.predict(frames / 30)
+        if index >= 8:
+            assert track.view.x == pytest.approx(600 * time, abs=1) == track.box.x
+        track.update(face(600 * time, 300), frames / 30)
+
+
+def test_two_timestamps_close_together_do_not_throw_the_crop_off():
+    track = Track(face(0, 300), 1.0)
+    for x, elapsed in [(10, 1 / 30), (20, 1 / 30), (30, 1 / 30), (40, 1e-4)]:
+        track.update(face(x, 300), elapsed)
+    track.predict(1 / 30)
+    assert 45 < track.view.x < 65
