@@ -2,7 +2,11 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from rtshadow.backends.cpu import ops as cpu
+from rtshadow.errors import InputError
+from rtshadow.pipeline import frames
 from rtshadow.pipeline.geometry import Array, Box, Rect
 
 
@@ -19,4 +23,8 @@ class Correction:
 
         Integers are rounded and clipped; float32 (on 0 to 1) is not.
         """
+        if not (isinstance(pixels, np.ndarray) and pixels.flags.writeable):
+            raise InputError("pixels must be a writable NumPy array")
+        if pixels.size:
+            frames.check_picture(pixels)
         cpu.composite(pixels, self.change, self.box.moved(-origin[0], -origin[1]))

@@ -6,9 +6,10 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import wraps
 from numbers import Integral
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, Never, ParamSpec, Self, TypeVar
 
 from rtshadow.backends.base import Backend, FramePlan
 from rtshadow.backends.selector import BackendSelector, announce, on_cpu
@@ -18,8 +19,8 @@ from rtshadow.correction import Correction
 from rtshadow.errors import DeviceError, InputError
 from rtshadow.face.finder import still_passes
 from rtshadow.face.mesh import Face
-from rtshadow.knobs import DEFAULTS, Knobs
-from rtshadow.models import open_model
+from rtshadow.knobs import DEFAULTS, LIMITS, Knobs
+from rtshadow.models import FACIAL_KNOBS, open_model
 from rtshadow.pipeline import frames
 from rtshadow.pipeline.geometry import Array, Picture
 from rtshadow.planner import Planner
@@ -28,6 +29,8 @@ log = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+_KEYWORDS = [*LIMITS, "faces", "device", "model", "wait"]
 
 
 def _knob(name: str) -> Any:
@@ -84,7 +87,10 @@ class Enhancer:
         device: str = "auto",
         model: str | os.PathLike[str] = "live",
         wait: bool = True,
+        **unknown: Never,
     ) -> None:
+        if unknown:
+            raise InputError(f"unknown keyword {min(unknown)!r}", f"use {', '.join(_KEYWORDS)}")
         if faces is not None and (not isinstance(faces, Integral) or faces < 1):
             raise InputError(f"faces must be a whole number from 1 up, or None for all, not {faces!r}")
         self.knobs = Knobs(remove, soften, fill, brighten)
@@ -93,6 +99,8 @@ class Enhancer:
         self._model = open_model(model)
         self._selector = BackendSelector(device, self._model, wait)
         self._backend = self._selector.backend
+        #: The facial knobs that the model lacks, until a warning has said so.
+        self._lacking = [name for name in FACIAL_KNOBS if not self._model.facial.knobs.get(name)]
         self._planner = Planner[Any](self._model, faces)
         #: The faces of the last frame, largest first.
         self.last_faces: tuple[Face, ...] = ()
@@ -132,15 +140,16 @@ class Enhancer:
         """
         backend = self._current_backend()
         picture, target = backend.accept(rgb, out)
-        plan = self._planner.plan(picture, timestamp, self.knobs, backend.finder)
+        plan = self._planner.plan(picture, _seconds(timestamp), self._current_knobs(), backend.finder)
         self.last_faces = self._planner.update(backend.enhance(picture, target, plan))
         return target if out is None else out
 
     @_survives_gpu_failure
     def analyse(self, picture: Picture, timestamp: float | None = None) -> list[Correction]:
         """What `process` would do to the next frame, for the caller to apply."""
+        frames.check_picture(picture)
         backend = self._current_backend()
-        plan = self._planner.plan(picture, timestamp, self.knobs, backend.finder)
+        plan = self._planner.plan(picture, _seconds(timestamp), self._current_knobs(), backend.finder)
         changes, result = backend.analyse(picture, plan)
         self.last_faces = self._planner.update(result)
         return _corrections(picture, plan, changes)
@@ -148,12 +157,21 @@ class Enhancer:
     @_survives_gpu_failure
     def analyse_still(self, picture: Picture) -> list[Correction]:
         """The corrections of a photo, which is searched for every face of 40 pixels or more."""
+        frames.check_picture(picture)
         backend = self._current_backend()
         with ThreadPoolExecutor(min(cores(), 8)) as pool:
             faces = backend.finder.find(picture, still_passes(picture.shape), pool.map)
         self.last_faces = tuple(faces[: self._max_faces])
-        plan = self._planner.plan_still(self.last_faces, self.knobs)
+        plan = self._planner.plan_still(self.last_faces, self._current_knobs())
         return _corrections(picture, plan, backend.analyse(picture, plan)[0])
+
+    def _current_knobs(self) -> Knobs:
+        """The knobs for this frame. Warns once about each that is set and that the model lacks."""
+        knobs = self.knobs
+        for name in [name for name in self._lacking if getattr(knobs, name)]:
+            self._lacking.remove(name)
+            log.warning("%s has no effect: %s lacks that knob", name, self._model.facial.path)
+        return knobs
 
     def _current_backend(self) -> Backend[Any]:
         """The backend for this frame. When it changes, the tracks carry on but the heads' states do not."""
@@ -163,6 +181,15 @@ class Enhancer:
             self._backend = self._selector.backend
             self._planner.drop_states()
         return self._backend
+
+
+def _seconds(timestamp: float | None) -> float | None:
+    if timestamp is None:
+        return None
+    if not isinstance(timestamp, str | bytes):
+        with suppress(TypeError, ValueError, OverflowError):
+            return float(timestamp)
+    raise InputError(f"timestamp must be a number of seconds or None, not {type(timestamp).__name__}")
 
 
 def _corrections(picture: Picture, plan: FramePlan[Any], changes: list[Array]) -> list[Correction]:
@@ -175,7 +202,7 @@ def _corrections(picture: Picture, plan: FramePlan[Any], changes: list[Array]) -
 def enhance(rgb: Array, *, out: Array | None = None, **settings: Any) -> Array:
     """One picture with every face corrected: H×W×3, uint8 or uint16. Takes `Enhancer`'s keywords."""
     rgb, out = frames.input_and_output(rgb, out)
-    if settings.get("device", "auto") == "auto":
+    if str(settings.get("device", "auto")) == "auto":
         announce(on_cpu("one picture is done before a GPU would have started"))
         settings["device"] = "cpu"
     with Enhancer(**settings) as enhancer:

@@ -93,7 +93,7 @@ class Planner(Generic[T]):
         if before is None or timestamp is None or not timestamp > before:
             self._elapsed = _DEFAULT_STEP
         else:
-            self._elapsed = min(float(timestamp - before), _LONGEST_STEP)
+            self._elapsed = min(timestamp - before, _LONGEST_STEP)
 
     def _next_search(self, shape: tuple[int, ...]) -> Search | None:
         """One detector pass: in every frame while no face is seen, and else every `_SEARCH_EVERY`."""

@@ -1,4 +1,5 @@
 import logging
+from datetime import timedelta
 
 import cv2
 import numpy as np
@@ -152,6 +153,21 @@ def test_timestamps_that_jump_or_repeat_and_a_new_size_are_borne(shadowed):
         (lambda p: rtshadow.enhance(p, faces=0), "faces must be"),
         (lambda p: rtshadow.enhance(p, device="tpu"), "device must be"),
         (lambda p: rtshadow.enhance(p, model="nowhere"), "no model at nowhere"),
+        (lambda p: rtshadow.enhance(p, model=None), "model must be"),
+        (lambda p: rtshadow.Enhancer(model=3), "model must be"),
+        (lambda p: rtshadow.enhance(p, sofen=1), "unknown keyword 'sofen'"),
+        (lambda p: rtshadow.Enhancer(strength=1), "unknown keyword 'strength'"),
+        (lambda p: rtshadow.Enhancer(device=lambda model: None), "device must be"),
+        (lambda p: rtshadow.Enhancer().process(p, "0.5"), "timestamp must be"),
+        (lambda p: rtshadow.Enhancer().process(p, p), "timestamp must be"),
+        (lambda p: rtshadow.Enhancer().analyse(p, timedelta(0)), "timestamp must be"),
+        (lambda p: rtshadow.Enhancer().analyse(None), "not NoneType"),
+        (lambda p: rtshadow.Enhancer().analyse(p.tolist()), "not list"),
+        (lambda p: rtshadow.Enhancer().analyse(p[..., 0]), "height × width × 3"),
+        (lambda p: rtshadow.Enhancer().analyse_still("photo.jpg"), "not str"),
+        (lambda p: rtshadow.Enhancer().analyse_still(p[:0]), "height × width × 3"),
+        (lambda p: rtshadow.Enhancer().analyse_still(p.astype(int)), "uint8, uint16 or float32"),
+        (lambda p: rtshadow.Enhancer().analyse_still(p)[0].apply(np.broadcast_to(p, p.shape)), "writable"),
     ],
 )
 def test_a_wrong_call_names_its_cause(portrait, call, cause):

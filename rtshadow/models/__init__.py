@@ -64,6 +64,8 @@ def face_model(name: str) -> Path:
 
 def open_model(model: str | os.PathLike[str]) -> Model:
     """The model `live`, or a model folder. A folder takes each stage that it lacks and needs from `live`."""
+    if not isinstance(model, str | os.PathLike):
+        raise ModelError(f"model must be 'live' or the path of a model folder, not {model!r}")
     margin, stages = _read(_SHIPPED / "live" if model == "live" else Path(model))
     for name in ("foreign", "facial", "parts"):
         if name in stages or (name == "parts" and not _take_parts(stages.values())):

@@ -1,7 +1,7 @@
 """The arrays that callers hand in and get back. `xp` is NumPy, or CuPy for arrays on the GPU."""
 
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -38,13 +38,34 @@ def input_and_output(rgb: Any, out: Any, xp: ModuleType = np) -> tuple[Array, Ar
     return rgb.copy() if not _same(rgb, out) and xp.may_share_memory(rgb, out) else rgb, out
 
 
+def check_picture(picture: Any) -> None:
+    """Raise unless this is a `Picture` on the host, whose slices are uint8, uint16 or floats."""
+    if not hasattr(picture, "__getitem__") or on_gpu(picture):
+        _refuse_type(picture)
+    _check_shape(picture)
+    if not isinstance(pixel := picture[:1, :1], np.ndarray):
+        _refuse_type(picture)
+    if pixel.dtype not in (np.uint8, np.uint16, np.float32, np.float64):
+        raise InputError(f"a picture must be uint8, uint16 or float32, not {pixel.dtype}")
+
+
+def _refuse_type(picture: object) -> NoReturn:
+    if on_gpu(picture):
+        raise InputError("only `process` of an Enhancer that runs on the GPU takes an array on the GPU")
+    raise InputError(f"a picture must be a NumPy array, not {type(picture).__name__}")
+
+
+def _check_shape(picture: Any) -> None:
+    if not isinstance(shape := getattr(picture, "shape", None), tuple):
+        _refuse_type(picture)
+    if shape[2:] != (3,) or not all(shape):
+        raise InputError(f"a picture must be height × width × 3 (RGB), not of shape {shape}")
+
+
 def _check(rgb: Array, out: Array | None, xp: ModuleType) -> None:
     if not isinstance(rgb, xp.ndarray):
-        if on_gpu(rgb):
-            raise InputError("only `process` of an Enhancer that runs on the GPU takes an array on the GPU")
-        raise InputError(f"a picture must be a NumPy array, not {type(rgb).__name__}")
-    if rgb.ndim != 3 or rgb.shape[2] != 3 or rgb.size == 0:
-        raise InputError(f"a picture must be height × width × 3 (RGB), not of shape {rgb.shape}")
+        _refuse_type(rgb)
+    _check_shape(rgb)
     if rgb.dtype not in (np.uint8, np.uint16):
         raise InputError(f"a picture must be uint8 or uint16, not {rgb.dtype}")
     if out is not None and not (

@@ -27,6 +27,17 @@ def test_a_folder_with_one_stage_takes_the_other_from_live(folder, shadowed):
     assert np.array_equal(rtshadow.enhance(shadowed, model=folder), rtshadow.enhance(shadowed))
 
 
+def test_a_knob_that_the_model_lacks_is_named_once_when_it_is_set(folder, shadowed, caplog):
+    edit(folder, lambda card: card["stages"]["facial"]["knobs"].pop("brighten"))
+    with rtshadow.Enhancer(model=folder, device="cpu") as enhancer:
+        enhancer.process(shadowed)
+        assert not caplog.messages
+        enhancer.brighten = 1
+        for _ in range(2):
+            enhancer.process(shadowed)
+    assert caplog.messages == [f"brighten has no effect: {folder / 'facial.onnx'} lacks that knob"]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_card_saved_by_a_windows_editor_opens(folder, encoding):
     card = folder / "card.json"
