@@ -16,6 +16,7 @@ from rtshadow.cores import cores
 from rtshadow.enhancer import Enhancer
 from rtshadow.errors import DeviceError, InputError, ModelError
 from rtshadow.media.photo.formats import identify
+from rtshadow.media.photo.pillow import without_pillows_size_limit
 
 #: Each worker holds a whole photo, so their number also bounds the memory.
 _MAX_WORKERS = 4
@@ -50,7 +51,11 @@ class Batch:
         for name in ("imagecodecs", "tifffile"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
         warnings.filterwarnings("ignore", module="PIL")
-        with self._enhancers, ThreadPoolExecutor(min(cores(), _MAX_WORKERS)) as pool:
+        with (
+            without_pillows_size_limit(),
+            self._enhancers,
+            ThreadPoolExecutor(min(cores(), _MAX_WORKERS)) as pool,
+        ):
             try:
                 videos = [job for job in pool.map(self._photo, self._jobs) if job]
                 for job in videos:

@@ -66,11 +66,11 @@ def _system() -> str:
 
 def _libraries() -> str:
     # Through our runner, which turns ONNX Runtime's usage reports off before it is imported.
-    from rtshadow.backends.cpu.onnxruntime import onnxruntime
+    from rtshadow.backends.cpu import onnxruntime
 
     modules = {name: importlib.import_module(module) for name, module in _LIBRARIES.items()}
     return ", ".join(
-        f"{name} {m.__version__}" for name, m in {**modules, "ONNX Runtime": onnxruntime}.items()
+        f"{name} {m.__version__}" for name, m in {**modules, "ONNX Runtime": onnxruntime.library()}.items()
     )
 
 

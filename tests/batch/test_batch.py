@@ -106,6 +106,12 @@ def test_a_private_photo_stays_private(scene, photo):
     assert Path("x.enhanced.png").stat().st_mode == Path("x.png").stat().st_mode
 
 
+def test_pillows_size_limit_is_lifted_only_during_a_batch(scene, photo, monkeypatch):
+    path = photo("x.png")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    assert not failures(scene.run(path)) and Image.MAX_IMAGE_PIXELS == 100
+
+
 def png_header(width, height):
     header = b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0)
     return b"\x89PNG\r\n\x1a\n\0\0\0\r" + header + struct.pack(">I", zlib.crc32(header)) + b"\0\0\0\0IDAT"

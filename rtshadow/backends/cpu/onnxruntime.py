@@ -1,47 +1,44 @@
 """ONNX models on the CPU."""
 
 import os
-from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
-
-# ONNX Runtime reports usage to its makers unless this is set when it is imported.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-
-import onnxruntime
+from types import ModuleType
 
 from rtshadow.errors import ModelError, one_line
 from rtshadow.pipeline.geometry import Array
 
-onnxruntime.disable_telemetry_events()
-# At most two of the five networks run at once, so they share their scratch memory. It grows only as asked.
-with suppress(RuntimeError):  # the program has registered an allocator of its own, which serves as well
-    onnxruntime.create_and_register_allocator(
-        onnxruntime.OrtMemoryInfo(
-            "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
-        ),
-        onnxruntime.OrtArenaCfg({"arena_extend_strategy": 1}),
-    )
+
+@cache
+def library() -> ModuleType:
+    """ONNX Runtime, imported when the first network is loaded, with its usage reports turned off.
+
+    It would report every model that it loads to its makers, and has only switches for the whole process.
+    """
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when it is first imported
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()  # for a program that has imported it already
+    return onnxruntime
 
 
 class OnnxRunner:
-    """Runs on the calling thread, and from several threads at once."""
+    """A `Runner` of NumPy arrays. It runs on the calling thread, and several threads can call it at once."""
 
     def __init__(self, path: Path) -> None:
+        onnxruntime = library()
         options = onnxruntime.SessionOptions()
         # The networks are so small that two of them side by side beat one split over two threads.
         options.intra_op_num_threads = 1
         options.log_severity_level = 4
-        options.add_session_config_entry("session.use_env_allocators", "1")
         self._path = path
         try:
             # From bytes, a model cannot name other files to read.
             self._session = onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise self._failure("load", error) from error
-        # The session keeps the file's bytes only to try another provider when a run fails, and has no other.
+        # After a failed run, it would print to standard output and try the same provider again.
         self._session.disable_fallback()
-        self._session._model_bytes = None
         self._inputs = [value.name for value in self._session.get_inputs()]
 
     def __call__(self, *inputs: Array) -> list[Array]:

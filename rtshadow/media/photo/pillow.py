@@ -1,6 +1,8 @@
 """Pages from and to Pillow, for the formats that it reads or writes."""
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -10,8 +12,18 @@ from rtshadow.media.orientation import Orientation
 from rtshadow.media.photo.page import Page, Photo, check_size, make_page, samples
 from rtshadow.media.photo.thumbnails import clean_exif, clean_xmp
 
-# `check_size` is the limit. Pillow's own is below what phones take.
-Image.MAX_IMAGE_PIXELS = None
+
+@contextmanager
+def without_pillows_size_limit() -> Iterator[None]:
+    """Lift Pillow's limit, which is below what phones take, for a block. `check_size` is the limit then.
+
+    Pillow has only one for the whole process, so enter this once, around all threads that read photos.
+    """
+    before, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+    try:
+        yield
+    finally:
+        Image.MAX_IMAGE_PIXELS = before
 
 
 def open_image(data: bytes, kind: str) -> Image.Image:
