@@ -3,6 +3,7 @@
 from rtshadow.batch.cuts import VideoAnalyser
 from rtshadow.batch.plan import MUXERS
 from rtshadow.batch.task import Result, Task
+from rtshadow.enhancer import Enhancer
 from rtshadow.errors import InputError
 from rtshadow.media.photo.formats import BY_SUFFIX, PhotoFormat
 from rtshadow.media.photo.page import PagePicture, Photo
@@ -14,7 +15,8 @@ def enhance_photo(task: Task, kind: PhotoFormat) -> Result:
     target = BY_SUFFIX.get(task.job.suffix or "", kind)
     photo = kind.read(task.job.source.read_bytes())
     originals = [page.pixels.copy() for page in photo.pages] if task.compare else []
-    _enhance_pages(task, photo)
+    with task.enhancers.borrow() as enhancer:
+        _enhance_pages(task, photo, enhancer)
     changed = any(page.edits for page in photo.pages)
     if not changed and target is kind and not task.compare:
         return task.copy()
@@ -32,8 +34,7 @@ def enhance_photo(task: Task, kind: PhotoFormat) -> Result:
     return Result(task.job.source, changed, photo.notices)
 
 
-def _enhance_pages(task: Task, photo: Photo) -> None:
-    enhancer = task.enhancer()
+def _enhance_pages(task: Task, photo: Photo, enhancer: Enhancer) -> None:
     analyser, seconds = VideoAnalyser(enhancer), 0.0
     for number, page in enumerate(photo.pages):
         task.progress(number / len(photo.pages))

@@ -5,9 +5,10 @@ import threading
 import warnings
 from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import closing
 from functools import partial
 
+from rtshadow.batch.enhancers import EnhancerPool
 from rtshadow.batch.outputs import Outputs
 from rtshadow.batch.photos import enhance_photo
 from rtshadow.batch.plan import Job, Plan, describe, read_head
@@ -26,7 +27,7 @@ class Batch:
     def __init__(
         self,
         plan: Plan,
-        make_enhancer: Callable[[], Enhancer],
+        make_enhancer: Callable[..., Enhancer],
         *,
         overwrite: bool = False,
         compare: bool = False,
@@ -34,12 +35,11 @@ class Batch:
     ) -> None:
         #: Grows as files are finished, so it also tells how far an interrupted batch came.
         self.results = [Result(path, failure=cause) for path, cause in plan.refused]
-        self._jobs, self._make_enhancer = plan.jobs, make_enhancer
+        self._jobs, self._enhancers = plan.jobs, EnhancerPool(make_enhancer)
         inputs = [job.source for job in plan.jobs] + [path for path, _ in plan.refused]
         self._outputs = Outputs(inputs, overwrite)
         self._compare, self._quality = compare, quality
-        self._local, self._lock, self._stopped = threading.local(), threading.Lock(), threading.Event()
-        self._enhancers = ExitStack()
+        self._stopped = threading.Event()
 
     def run(self, progress: Callable[[Job, float], None] = lambda job, share: None) -> None:
         """A bad file becomes a failed result. A bad model or device, or Ctrl-C, ends the batch.
@@ -53,7 +53,7 @@ class Batch:
         warnings.filterwarnings("ignore", module="PIL")
         with (
             without_pillows_size_limit(),
-            self._enhancers,
+            closing(self._enhancers),
             ThreadPoolExecutor(min(cores(), _MAX_WORKERS)) as pool,
         ):
             try:
@@ -85,7 +85,7 @@ class Batch:
         """Run `work` and record its result or its failure. False if `work` declined the job."""
         progress = partial(self._report, job)
         try:
-            result = work(Task(job, self._outputs, self._enhancer, progress, self._quality, self._compare))
+            result = work(Task(job, self._outputs, self._enhancers, progress, self._quality, self._compare))
         except (ModelError, DeviceError, CancelledError):
             raise
         except Exception as error:  # A codec can raise anything, and one bad file must not end the batch.
@@ -100,10 +100,3 @@ class Batch:
         if self._stopped.is_set():
             raise CancelledError
         self._progress(job, share)
-
-    def _enhancer(self) -> Enhancer:
-        if not hasattr(self._local, "enhancer"):
-            with self._lock:
-                self._local.enhancer = self._enhancers.enter_context(self._make_enhancer())
-        enhancer: Enhancer = self._local.enhancer
-        return enhancer

@@ -6,9 +6,9 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from rtshadow.batch.enhancers import EnhancerPool
 from rtshadow.batch.outputs import Outputs
 from rtshadow.batch.plan import Job
-from rtshadow.enhancer import Enhancer
 
 
 @dataclass
@@ -26,8 +26,7 @@ class Result:
 class Task:
     job: Job
     outputs: Outputs
-    #: Gives this thread's enhancer. The first call loads the models.
-    enhancer: Callable[[], Enhancer]
+    enhancers: EnhancerPool
     #: Takes the share of the file that is done, from 0 to 1. Raises if the batch was stopped.
     progress: Callable[[float], None]
     #: From 1 to 100; None for the format's default.

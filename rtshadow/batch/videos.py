@@ -23,12 +23,13 @@ def enhance_video(task: Task) -> Result:
         # Most videos show a face at once. The others are cheaper to search than to encode in vain.
         if muxer == video.muxer and not task.compare and not _shows_face(task, video):
             return task.copy()
-    analyser, changed = VideoAnalyser(task.enhancer()), False
     with (
+        task.enhancers.borrow() as enhancer,
         VideoFile(task.job.source) as video,
         task.writing() as draft,
         VideoWriter(draft, video, muxer, task.quality, task.compare) as writer,
     ):
+        analyser, changed = VideoAnalyser(enhancer), False
         for frame in _reporting(task, video, video.frames(writer.tracks.write)):
             original = copied(frame) if task.compare else None
             picture = FramePicture(frame, video.orientation)
@@ -40,9 +41,11 @@ def enhance_video(task: Task) -> Result:
 
 
 def _shows_face(task: Task, video: VideoFile) -> bool:
-    analyser = VideoAnalyser(task.enhancer())
-    frames = _reporting(task, video, video.frames())
-    return any(analyser.analyse(FramePicture(frame, video.orientation), time_of(frame)) for frame in frames)
+    with task.enhancers.borrow() as enhancer:
+        analyser, frames = VideoAnalyser(enhancer), _reporting(task, video, video.frames())
+        return any(
+            analyser.analyse(FramePicture(frame, video.orientation), time_of(frame)) for frame in frames
+        )
 
 
 def _reporting(task: Task, video: VideoFile, frames: Iterator[av.VideoFrame]) -> Iterator[av.VideoFrame]:

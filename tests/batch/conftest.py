@@ -15,6 +15,7 @@ class Scene:
     looks like another, and the head is off centre.
     """
 
+    device = "cpu"
     box = Box(72, 64, 96)
     rect = x0, y0, x1, y1 = 24, 16, 120, 112
 
@@ -48,7 +49,7 @@ class Scene:
         pass
 
     def run(self, *inputs, output=None, **settings):
-        batch = Batch(make_plan(list(inputs), output and str(output)), lambda: self, **settings)
+        batch = Batch(make_plan(list(inputs), output and str(output)), lambda **_: self, **settings)
         batch.run()
         return batch.results
 

@@ -27,7 +27,7 @@ def rewrite(scene, tmp_path):
     scene.analyse_still = darken
 
     def run(source):
-        batch = Batch(make_plan([source], str(tmp_path)), lambda: scene)
+        batch = Batch(make_plan([source], str(tmp_path)), lambda **_: scene)
         batch.run()
         return batch.results[0], tmp_path / source.name
 
