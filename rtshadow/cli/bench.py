@@ -8,9 +8,9 @@ from rtshadow.cli import options
 
 
 def bench(
-    size: Annotated[str, typer.Option(metavar="WxH", help="The frame's size.")] = "1920x1080",
-    frames: Annotated[int, typer.Option(min=1, help="How many frames to time.")] = 300,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+    size: Annotated[str, typer.Option(metavar="WxH", description="The frame's size.")] = "1920x1080",
+    frames: Annotated[int, typer.Option(ge=1, description="How many frames to time.")] = 300,
+    as_json: Annotated[bool, typer.Option("--json", description="Print the figures as JSON.")] = False,
     remove: options.Remove = None,
     soften: options.Soften = None,
     fill: options.Fill = None,

@@ -19,13 +19,13 @@ def build(
     model: options.Model = None,
     precision: Annotated[
         Precision | None,
-        typer.Option(help="Of the convolutions.", show_default="RTSHADOW_PRECISION, or fp16"),
+        typer.Option(description="Of the convolutions.", show_default="RTSHADOW_PRECISION, or fp16"),
     ] = None,
     target: Annotated[
         str | None,
         typer.Option(
             metavar="smNN",
-            help="A compute capability, such as sm89. This needs no GPU.",
+            description="A compute capability, such as sm89. This needs no GPU.",
             show_default="this machine's GPU",
         ),
     ] = None,
@@ -35,7 +35,7 @@ def build(
             "--output",
             "-o",
             metavar="FOLDER",
-            help="Where to write.",
+            description="Where to write.",
             show_default="RTSHADOW_ENGINES, or the user's cache",
         ),
     ] = None,

@@ -6,7 +6,7 @@ import typer
 
 
 def doctor(
-    as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", description="Print the findings as JSON.")] = False,
 ) -> None:
     """Say what is installed, which device 'auto' takes and why, and how to mend what is missing.
 

@@ -15,7 +15,7 @@ from rtshadow.knobs import Knobs
 def enhance(
     inputs: Annotated[
         list[Path],
-        typer.Argument(metavar="INPUT...", readable=False, help="Photos, videos and folders of them."),
+        typer.Argument(metavar="INPUT...", readable=False, description="Photos, videos and folders of them."),
     ],
     output: Annotated[
         str | None,
@@ -23,20 +23,22 @@ def enhance(
             "--output",
             "-o",
             metavar="FILE|FOLDER",
-            help="Where to write.",
+            description="Where to write.",
             show_default="NAME.enhanced.EXT beside the input",
         ),
     ] = None,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace outputs that exist, never inputs.")
+        bool, typer.Option("--overwrite", description="Replace outputs that exist, never inputs.")
     ] = False,
-    compare: Annotated[bool, typer.Option("--compare", help="Write before and after side by side.")] = False,
+    compare: Annotated[
+        bool, typer.Option("--compare", description="Write before and after side by side.")
+    ] = False,
     quality: Annotated[
         int | None,
         typer.Option(
-            min=1,
-            max=100,
-            help="Of lossy formats. Video is lossless at 100.",
+            ge=1,
+            le=100,
+            description="Of lossy formats. Video is lossless at 100.",
             show_default="a JPEG's own; else no visible loss",
         ),
     ] = None,

@@ -46,7 +46,7 @@ def live(
         str | None,
         typer.Option(
             metavar="CAMERA|FILE|demo",
-            help="A camera's number, device or name, a video file, or 'demo'.",
+            description="A camera's number, device or name, a video file, or 'demo'.",
             show_default="the camera last chosen in the panel, or the first",
         ),
     ] = None,
@@ -54,7 +54,7 @@ def live(
         list[str] | None,
         typer.Option(
             metavar="WHERE",
-            help="preview, virtual, virtual:DEVICE, or a new .mp4, .mov or .mkv file. May be repeated.",
+            description="preview, virtual, virtual:DEVICE, or a new .mp4, .mov or .mkv file. Repeatable.",
             show_default="preview, and virtual for a camera",
         ),
     ] = None,
@@ -63,35 +63,39 @@ def live(
         typer.Option(
             parser=parse_size,
             metavar="WxH",
-            help="Size of the result; the middle is cut out to fill it.",
+            description="Size of the result; the middle is cut out to fill it.",
             show_default="a file's own, or the camera's nearest to 1280x720",
         ),
     ] = None,
     fps: Annotated[
         float | None,
         typer.Option(
-            min=1,
-            max=240,
+            ge=1,
+            le=240,
             callback=_positive,
-            help="Rate to ask of a camera (30), or the most to take from a file.",
+            description="Rate to ask of a camera (30), or the most to take from a file.",
         ),
     ] = None,
-    seconds: Annotated[float | None, typer.Option(callback=_positive, help="Stop after this long.")] = None,
+    seconds: Annotated[
+        float | None, typer.Option(callback=_positive, description="Stop after this long.")
+    ] = None,
     stats: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE.json", callback=_json_file, help="Write frame counts and latency at the end."
+            metavar="FILE.json", callback=_json_file, description="Write frame counts and latency at the end."
         ),
     ] = None,
-    loop: Annotated[bool, typer.Option("--loop", help="Play a file again and again.")] = False,
+    loop: Annotated[bool, typer.Option("--loop", description="Play a file again and again.")] = False,
     always_on: Annotated[
-        bool, typer.Option("--always-on", help="Keep the camera on while nothing watches.")
+        bool, typer.Option("--always-on", description="Keep the camera on while nothing watches.")
     ] = False,
     port: Annotated[
         int | None,
-        typer.Option(min=0, max=65535, help="The preview's port; 0 takes any.", show_default="8673"),
+        typer.Option(ge=0, le=65535, description="The preview's port; 0 takes any.", show_default="8673"),
     ] = None,
-    list_cameras: Annotated[bool, typer.Option("--list-cameras", help="Print the cameras and exit.")] = False,
+    list_cameras: Annotated[
+        bool, typer.Option("--list-cameras", description="Print the cameras and exit.")
+    ] = False,
     remove: options.Remove = None,
     soften: options.Soften = None,
     fill: options.Fill = None,

@@ -36,16 +36,16 @@ def _not_nan(value: float | None) -> float | None:
 
 def _knob(name: str, text: str) -> Any:
     default = f"{getattr(DEFAULTS, name):g}"
-    return typer.Option(min=0, max=LIMITS[name], callback=_not_nan, help=text, show_default=default)
+    return typer.Option(ge=0, le=LIMITS[name], callback=_not_nan, description=text, show_default=default)
 
 
 Remove = Annotated[float | None, _knob("remove", "How much of a cast shadow goes.")]
 Soften = Annotated[float | None, _knob("soften", "Size of the key light: softens the face's own shadows.")]
 Fill = Annotated[float | None, _knob("fill", "Power of the fill light, as a share of the key's.")]
 Brighten = Annotated[float | None, _knob("brighten", "Stops of light from the camera, for a backlit face.")]
-Faces = Annotated[int | None, typer.Option(min=1, help="Most faces to treat, largest first.")]
-Device = Annotated[DeviceName | None, typer.Option(help="Where to run.", show_default="auto")]
-Model = Annotated[str | None, typer.Option(help="'live' or a model folder.", show_default="live")]
+Faces = Annotated[int | None, typer.Option(ge=1, description="Most faces to treat, largest first.")]
+Device = Annotated[DeviceName | None, typer.Option(description="Where to run.", show_default="auto")]
+Model = Annotated[str | None, typer.Option(description="'live' or a model folder.", show_default="live")]
 
 
 def given(**options: Any) -> dict[str, Any]:
