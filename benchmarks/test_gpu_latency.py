@@ -6,7 +6,6 @@ The frames are the demo clip's, and nothing here needs more than the GPU check h
 
 import itertools
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import cv2
@@ -35,7 +34,7 @@ def _frames() -> list[Array]:
     return frames
 
 
-def measure(enhancer: Enhancer) -> dict[str, float]:
+def measure(enhancer: Enhancer) -> str:
     frames = _frames()
     seconds: list[float] = []
     # There and back, so that the face never jumps.
@@ -53,18 +52,14 @@ def measure(enhancer: Enhancer) -> dict[str, float]:
     while len(seconds) < _ROUNDS and time.perf_counter() < deadline:
         seconds.append(timed_frame())
     assert len(enhancer.last_faces) == 1
-    median, p99 = (np.percentile(seconds, [50, 99]) * 1000).round(3).tolist()
-    return {"median_ms": median, "p99_ms": p99, "frames": len(seconds)}
+    median, p99 = np.percentile(seconds, [50, 99]) * 1000
+    return f"median {median:.3f} ms, p99 {p99:.3f} ms, over {len(seconds)} frames"
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("runner", ["tensorrt", "torch-captured", "torch-eager", "cpu"])
-def test_1080p_in_place(
-    runner: str, record_property: Callable[[str, object], None], capsys: pytest.CaptureFixture[str]
-) -> None:
+def test_1080p_in_place(runner: str, capsys: pytest.CaptureFixture[str]) -> None:
     with enhancer_on(runner, faces=1, remove=1, soften=0.5, fill=0.3) as enhancer:
         figures = measure(enhancer)
-    for name, value in figures.items():
-        record_property(name, value)
     with capsys.disabled():
-        print(f"\n{runner}: {figures}")
+        print(f"\n{figures} through {runner}")

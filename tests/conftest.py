@@ -1,6 +1,8 @@
 import os
 from pathlib import Path
 
+import cv2
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -20,17 +22,12 @@ def data():
 @pytest.fixture
 def portrait():
     """NASA's public-domain portrait of Eileen Collins, 512×512 RGB. Her face is around (225, 120)."""
-    from skimage.data import astronaut
-
-    return astronaut()
+    return cv2.cvtColor(cv2.imread(str(Path(__file__).with_name("portrait.png"))), cv2.COLOR_BGR2RGB)
 
 
 @pytest.fixture
 def shadowed(portrait):
     """The portrait with a band of shade across the face."""
-    import cv2
-    import numpy as np
-
     mask = cv2.line(np.zeros((512, 512), np.float32), (150, 50), (300, 190), 1.0, 34)
     shade = 1 - cv2.GaussianBlur(mask, (0, 0), 2)[..., None] * np.float32([0.5, 0.48, 0.44])
     return (portrait * shade).round().astype(np.uint8)

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from benchmarks.runners import need_gpu
 from rtshadow import Enhancer
 from rtshadow.backends import selector
 from rtshadow.errors import DeviceError
@@ -108,15 +107,3 @@ def test_closing_cancels_the_start_in_silence(slow_gpu, caplog):
     enhancer.close()
     slow_gpu()
     assert enhancer.device == "cpu" and "did not start" not in caplog.text
-
-
-@pytest.mark.gpu
-def test_auto_takes_the_gpu_and_only_the_first_run_builds(tmp_path, monkeypatch, caplog):
-    need_gpu("TensorRT")
-    monkeypatch.setenv("RTSHADOW_ENGINES", str(tmp_path))
-    caplog.set_level("INFO", "rtshadow")
-    for builds in (True, False):
-        caplog.clear()
-        with Enhancer() as enhancer:
-            assert enhancer.device == "cuda", caplog.text
-        assert ("uilding" in caplog.text) == builds

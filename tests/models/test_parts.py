@@ -14,7 +14,7 @@ from rtshadow.backends.cuda.tensorrt.prebuild import build_engines
 from rtshadow.cli import app
 from rtshadow.errors import ModelError
 from rtshadow.models import PARTS_SHAPE, open_model
-from tests.backends.cuda.support import RUNNERS, assert_agrees, drifting, enhancer_through, source_of
+from tests.backends.cuda.support import source_of
 from tests.models.made_up import write_model
 
 
@@ -59,17 +59,6 @@ def test_parts_runs_only_with_a_stage_that_takes_it(tmp_path, shadowed, calls):
         for _ in range(8):
             enhancer.process(shadowed)
     assert 0 < len(calls["parts"]) == len(calls["facial"]) < 8
-
-
-@pytest.mark.parametrize("runner", RUNNERS)
-def test_the_gpu_matches_the_cpu(runner, folder, shadowed, tmp_path, monkeypatch):
-    monkeypatch.setenv("RTSHADOW_ENGINES", str(tmp_path / "engines"))
-    with (
-        enhancer_through(runner, model=folder) as gpu,
-        rtshadow.Enhancer(device="cpu", model=folder) as cpu,
-    ):
-        for frame in drifting(np.hstack([shadowed[:260, 150:290]] * 2), 2):
-            assert_agrees(gpu.process(frame), cpu.process(frame), frame)
 
 
 def test_a_folder_takes_parts_from_live_only_if_it_needs_it(tmp_path, monkeypatch):

@@ -11,12 +11,12 @@ from rtshadow.backends.cpu.backend import CpuBackend
 from rtshadow.backends.cuda.backend import CudaBackend
 from rtshadow.backends.cuda.context import as_device_error, using
 from rtshadow.backends.cuda.network import Network
+from rtshadow.backends.cuda.onnx_files import FACE_MODELS
 from rtshadow.backends.cuda.requirements import GpuInfo
 from rtshadow.backends.cuda.runtime import EXCLUSIVE, Gpu
 from rtshadow.backends.cuda.tensorrt.builder import Builder, builders
 from rtshadow.backends.cuda.tensorrt.engine_cache import EngineCache
 from rtshadow.backends.cuda.tensorrt.network import TensorRtNetwork
-from rtshadow.backends.cuda.tensorrt.prebuild import FACE_MODELS
 from rtshadow.backends.self_test import run_test_frame
 from rtshadow.errors import DeviceError
 from rtshadow.knobs import Knobs

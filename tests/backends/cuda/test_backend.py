@@ -20,6 +20,7 @@ from rtshadow.models import open_model
 from rtshadow.pipeline.state import MAX_REUSES
 from tests.backends.cuda.gpus import HostGpu, OnHostGpu
 from tests.backends.cuda.support import RUNNERS, assert_agrees, drifting, enhancer_through, on_host, real_fp16
+from tests.models import made_up
 
 KNOBS = {"remove": 0.9, "soften": 0.8, "fill": 0.3, "brighten": 0.5}
 
@@ -81,8 +82,9 @@ def test_a_face_leaves_and_returns_as_on_the_cpu(both, shadowed):
     assert_agrees(result, expected, shadowed)
 
 
-def test_both_backends_reuse_the_facial_maps_in_the_same_frames(both, shadowed):
-    used = []
+def test_both_backends_reuse_the_facial_maps_in_the_same_frames(shadowed):
+    """Only on the host, since FP16 can tip a decision that is close."""
+    both, used = (CustomEnhancer(on_host, **KNOBS), Enhancer(device="cpu", **KNOBS)), []
     for index, frame in enumerate([shadowed] * 12 + [shadowed // 2] * 4):
         for enhancer in both:
             enhancer.fill = 0.3 if index < 14 else 0.4
@@ -165,6 +167,13 @@ def test_stages_of_different_sizes_match_the_cpu(on_gpu, shadowed, tmp_path, mon
         assert_streams_agree(gpu, cpu, [shadowed] * 2)
 
 
+def test_a_model_with_parts_matches_the_cpu(on_gpu, shadowed, tmp_path, monkeypatch):
+    monkeypatch.setenv("RTSHADOW_ENGINES", str(tmp_path / "engines"))
+    model = made_up.write_model(tmp_path)
+    with on_gpu(model=model) as gpu, Enhancer(device="cpu", model=model) as cpu:
+        assert_streams_agree(gpu, cpu, drifting(np.hstack([shadowed[:260, 150:290]] * 2), 2))
+
+
 def test_a_network_of_another_size_than_its_card_says_is_refused(shadowed, tmp_path):
     with CustomEnhancer(on_host, model=write_model(tmp_path, 32)) as gpu, pytest.raises(ModelError):
         gpu.process(shadowed)
@@ -224,6 +233,18 @@ def test_arrays_on_a_gpu_and_the_callers_stream(runner, library, shadowed):
                 assert gpu.process(rgb, out=rgb) is rgb and cupy.cuda.get_current_stream() == stream
                 assert_agrees(pixels.get(), cpu.process(frame), frame)
         assert_agrees(gpu.process(wrap(cupy.asarray(frame))).get(), cpu.process(frame), frame)
+
+
+@pytest.mark.gpu
+def test_auto_takes_tensorrt_and_only_the_first_run_builds(tmp_path, monkeypatch, caplog):
+    need_gpu("TensorRT")
+    monkeypatch.setenv("RTSHADOW_ENGINES", str(tmp_path))
+    caplog.set_level("INFO", "rtshadow")
+    for builds in (True, False):
+        caplog.clear()
+        with Enhancer() as enhancer:
+            assert enhancer.device == "cuda", caplog.text
+        assert ("uilding" in caplog.text) == builds
 
 
 def test_the_start_up_check_passes_fp16_and_catches_a_broken_path():

@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.runners import need_gpu
 from rtshadow.backends.cpu import onnxruntime
-from rtshadow.backends.cuda.tensorrt.prebuild import onnx_files
+from rtshadow.backends.cuda.onnx_files import onnx_files
 from rtshadow.models import PARTS_SHAPE, open_model
 from rtshadow.pipeline import reference
 from rtshadow.pipeline.geometry import Box

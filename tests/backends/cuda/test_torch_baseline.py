@@ -8,14 +8,13 @@ import pytest
 from benchmarks.runners import CustomEnhancer, need_torch_on_gpu
 from rtshadow import Enhancer
 from rtshadow.backends.cpu import onnxruntime
-from rtshadow.backends.cuda.tensorrt.prebuild import onnx_files
+from rtshadow.backends.cuda.onnx_files import onnx_files
 from rtshadow.models import open_model
 from tests.backends.cuda.support import assert_agrees, drifting, source_of
 
-torch = pytest.importorskip("torch")
-
 
 def test_every_model_matches_onnx_runtime():
+    torch = pytest.importorskip("torch")
     from benchmarks.torch_onnx import TorchModel
 
     rng = np.random.default_rng(0)
@@ -31,6 +30,7 @@ def test_every_model_matches_onnx_runtime():
     ("name", "precision"), [("cpu", "fp32"), pytest.param("cuda", "fp16", marks=pytest.mark.gpu)]
 )
 def test_the_eager_baseline_matches_the_cpu_path(shadowed, name, precision):
+    pytest.importorskip("torch")
     from benchmarks.torch_eager import EagerBackend
 
     if name == "cuda":

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
-from platformdirs import user_cache_path
 
 from rtshadow.backends.cuda.tensorrt.builder import Builder, OnnxSource
 from rtshadow.errors import DeviceError
@@ -23,9 +22,11 @@ _HEADER = f"rtshadow engine {FORMAT}\n".encode()
 
 
 def default_folder() -> Path:
-    return Path(
-        os.environ.get("RTSHADOW_ENGINES") or user_cache_path("rtshadow", appauthor=False) / "engines"
-    )
+    if folder := os.environ.get("RTSHADOW_ENGINES"):
+        return Path(folder)
+    from platformdirs import user_cache_path  # Only here, so that the GPU check runs without it.
+
+    return user_cache_path("rtshadow", appauthor=False) / "engines"
 
 
 def read(entry: Path) -> bytes | None:

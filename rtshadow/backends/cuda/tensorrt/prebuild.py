@@ -5,20 +5,11 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import track
 
+from rtshadow.backends.cuda.onnx_files import onnx_files
 from rtshadow.backends.cuda.requirements import find_gpu, require
 from rtshadow.backends.cuda.tensorrt.builder import builder_for, builders, read_source
 from rtshadow.errors import DeviceError
-from rtshadow.face import mesh
-from rtshadow.face.detector import FAR, NEAR
-from rtshadow.models import Model, face_model
-
-#: Each one's name, and the side of its input.
-FACE_MODELS = {NEAR.name: NEAR.side, FAR.name: FAR.side, "mesh": mesh.SIDE}
-
-
-def onnx_files(model: Model) -> list[Path]:
-    """All that the GPU path runs."""
-    return [*map(face_model, FACE_MODELS), *(stage.path for stage in model.stages)]
+from rtshadow.models import Model
 
 
 def build_engines(model: Model, precision: str | None, target: str | None, folder: Path | None) -> str:

@@ -64,7 +64,7 @@ def test_every_engine_builds(tmp_path, target, precision):
 def test_two_processes_build_each_engine_once_and_a_third_builds_none(tmp_path):
     def start():
         return subprocess.Popen(
-            [*BUILD, tmp_path], cwd=Path(__file__).parents[3], stderr=subprocess.PIPE, text=True
+            [*BUILD, tmp_path], cwd=Path(__file__).parents[4], stderr=subprocess.PIPE, text=True
         )
 
     racing = [start(), start()]
