@@ -1,11 +1,10 @@
 """Follow the faces of a video, and reset the tracking at each cut."""
 
-from typing import Any
-
 import numpy as np
 
 from rtshadow.correction import Correction
 from rtshadow.enhancer import Enhancer
+from rtshadow.pipeline.geometry import Picture
 
 #: A cut changes the picture by at least this share of its range, on average...
 _LEAST_CHANGE = 0.05
@@ -18,7 +17,7 @@ class CutDetector:
         self._last: np.ndarray | None = None
         self._usual: float | None = None
 
-    def starts_shot(self, picture: Any) -> bool:
+    def starts_shot(self, picture: Picture) -> bool:
         """Whether the next picture, which slices like H×W×3 integers, is the first of its shot."""
         step = max(picture.shape[:2]) // 48 + 1
         codes = picture[::step, ::step]
@@ -37,7 +36,7 @@ class VideoAnalyser:
     def __init__(self, enhancer: Enhancer) -> None:
         self._enhancer, self._cuts = enhancer, CutDetector()
 
-    def analyse(self, picture: Any, seconds: float) -> list[Correction]:
+    def analyse(self, picture: Picture, seconds: float) -> list[Correction]:
         if self._cuts.starts_shot(picture):
             self._enhancer.reset()
         return self._enhancer.analyse(picture, seconds)
