@@ -1,4 +1,5 @@
 import logging
+from datetime import timedelta
 
 import cv2
 import numpy as np
@@ -100,6 +101,15 @@ def test_a_stream_follows_a_moving_face(portrait, shadowed):
             assert error(out[FACE], portrait[FACE]) < 0.5 * error(shadowed[FACE], portrait[FACE])
 
 
+def test_a_stream_follows_a_moving_face_through_dropped_frames(portrait, shadowed):
+    with rtshadow.Enhancer(**REMOVE) as enhancer:
+        for index in [*range(8), 13, 14, 15, 20, 21]:
+            out = np.roll(enhancer.process(np.roll(shadowed, 10 * index, 1), index / 30), -10 * index, 1)
+            assert len(enhancer.last_faces) == 1
+            assert error(out[FACE], portrait[FACE]) < 0.5 * error(shadowed[FACE], portrait[FACE])
+            assert abs(enhancer.last_faces[0].box.x - 10 * index - 225) < 8
+
+
 def test_a_face_that_returns_fades_in(shadowed):
     with rtshadow.Enhancer(**REMOVE) as enhancer:
         whole, empty = error(enhancer.process(shadowed), shadowed), np.full_like(shadowed, 99)
@@ -143,6 +153,21 @@ def test_timestamps_that_jump_or_repeat_and_a_new_size_are_borne(shadowed):
         (lambda p: rtshadow.enhance(p, faces=0), "faces must be"),
         (lambda p: rtshadow.enhance(p, device="tpu"), "device must be"),
         (lambda p: rtshadow.enhance(p, model="nowhere"), "no model at nowhere"),
+        (lambda p: rtshadow.enhance(p, model=None), "model must be"),
+        (lambda p: rtshadow.Enhancer(model=3), "model must be"),
+        (lambda p: rtshadow.enhance(p, sofen=1), "unknown keyword 'sofen'"),
+        (lambda p: rtshadow.Enhancer(strength=1), "unknown keyword 'strength'"),
+        (lambda p: rtshadow.Enhancer(device=lambda model: None), "device must be"),
+        (lambda p: rtshadow.Enhancer().process(p, "0.5"), "timestamp must be"),
+        (lambda p: rtshadow.Enhancer().process(p, p), "timestamp must be"),
+        (lambda p: rtshadow.Enhancer().analyse(p, timedelta(0)), "timestamp must be"),
+        (lambda p: rtshadow.Enhancer().analyse(None), "not NoneType"),
+        (lambda p: rtshadow.Enhancer().analyse(p.tolist()), "not list"),
+        (lambda p: rtshadow.Enhancer().analyse(p[..., 0]), "height × width × 3"),
+        (lambda p: rtshadow.Enhancer().analyse_still("photo.jpg"), "not str"),
+        (lambda p: rtshadow.Enhancer().analyse_still(p[:0]), "height × width × 3"),
+        (lambda p: rtshadow.Enhancer().analyse_still(p.astype(int)), "uint8, uint16 or float32"),
+        (lambda p: rtshadow.Enhancer().analyse_still(p)[0].apply(np.broadcast_to(p, p.shape)), "writable"),
     ],
 )
 def test_a_wrong_call_names_its_cause(portrait, call, cause):

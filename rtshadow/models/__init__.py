@@ -58,12 +58,14 @@ def face_model(name: str) -> Path:
     """The ONNX file of `detector_near`, `detector_far` or `mesh`."""
     path = _SHIPPED / "face" / f"{name}.onnx"
     if not path.is_file():
-        raise ModelError(f"{path} is missing; the package's build makes it, so install rtshadow with pip")
+        raise ModelError(f"{path} is missing", "the package's build makes it, so install rtshadow with pip")
     return path
 
 
 def open_model(model: str | os.PathLike[str]) -> Model:
     """The model `live`, or a model folder. A folder takes each stage that it lacks and needs from `live`."""
+    if not isinstance(model, str | os.PathLike):
+        raise ModelError(f"model must be 'live' or the path of a model folder, not {model!r}")
     margin, stages = _read(_SHIPPED / "live" if model == "live" else Path(model))
     for name in ("foreign", "facial", "parts"):
         if name in stages or (name == "parts" and not _take_parts(stages.values())):

@@ -5,16 +5,16 @@ from functools import partial
 import numpy as np
 import pytest
 
+from benchmarks.runners import CustomEnhancer, need_torch_on_gpu
 from rtshadow import Enhancer
 from rtshadow.backends.cpu import onnxruntime
-from rtshadow.backends.cuda.tensorrt.prebuild import onnx_files
+from rtshadow.backends.cuda.onnx_files import onnx_files
 from rtshadow.models import open_model
-from tests.backends.cuda.support import assert_agrees, device_through, drifting, source_of
-
-torch = pytest.importorskip("torch")
+from tests.backends.cuda.support import assert_agrees, drifting, source_of
 
 
 def test_every_model_matches_onnx_runtime():
+    torch = pytest.importorskip("torch")
     from benchmarks.torch_onnx import TorchModel
 
     rng = np.random.default_rng(0)
@@ -30,12 +30,13 @@ def test_every_model_matches_onnx_runtime():
     ("name", "precision"), [("cpu", "fp32"), pytest.param("cuda", "fp16", marks=pytest.mark.gpu)]
 )
 def test_the_eager_baseline_matches_the_cpu_path(shadowed, name, precision):
+    pytest.importorskip("torch")
     from benchmarks.torch_eager import EagerBackend
 
     if name == "cuda":
-        device_through("torch")
-    device = partial(EagerBackend, name=name, precision=precision)
-    with Enhancer(device=device) as eager, Enhancer(device="cpu") as cpu:
+        need_torch_on_gpu()
+    backend = partial(EagerBackend, name=name, precision=precision)
+    with CustomEnhancer(backend) as eager, Enhancer(device="cpu") as cpu:
         for frame in drifting(np.hstack([shadowed[:260, 150:290]] * 2), 3):
             assert_agrees(eager.process(frame), cpu.process(frame), frame)
         assert len(eager.last_faces) == 2

@@ -63,7 +63,7 @@ def _library(module: str) -> tuple[Any, Any]:
     try:
         trt = importlib.import_module(module)
     except (ImportError, OSError) as error:
-        raise DeviceError(f"{module} does not load ({one_line(error)}); {INSTALL}") from error
+        raise DeviceError(f"{module} does not load ({one_line(error)})", INSTALL) from error
 
     class Logger(trt.ILogger):  # type: ignore[name-defined]
         """Keeps TensorRT off standard error. Its calls fail by returning nothing, and say why here."""
@@ -104,6 +104,11 @@ class Builder:
     @property
     def flavour(self) -> str:
         return f"{'TensorRT-RTX' if self.rtx else 'TensorRT'} {self.trt.__version__}"
+
+    @property
+    def label(self) -> str:
+        """Tells a GPU's builders apart, without loading TensorRT."""
+        return f"TensorRT-RTX for {self.target}" if self.rtx else "classic TensorRT"
 
     def __str__(self) -> str:
         return f"{self.flavour}, {self.precision.upper()}"
@@ -164,7 +169,7 @@ def targets(module: str) -> list[str]:
 def builder_for(target: str, precision: str | None = None) -> Builder:
     """The builder for a GPU that need not be in this machine."""
     if not (module := installed(RTX)):
-        raise DeviceError(f"building for a target needs TensorRT-RTX, which is not installed; {INSTALL}")
+        raise DeviceError("building for a target needs TensorRT-RTX, which is not installed", INSTALL)
     if target not in targets(module):
         raise InputError(f"the target must be one of {', '.join(targets(module))}, not {target!r}")
     return Builder(module, target, _precision(precision))
