@@ -10,9 +10,15 @@ from train import command
 
 
 def main(
-    runs: Annotated[list[Path], typer.Argument(help="Folders that `python -m train` wrote, one a stage.")],
-    folder: Annotated[Path, typer.Option("-o", "--output", help="The model folder to write or update.")],
-    weights: Annotated[Path | None, typer.Option(help="Also keep weights to train on from, here.")] = None,
+    runs: Annotated[
+        list[Path], typer.Argument(description="Folders that `python -m train` wrote, one a stage.")
+    ],
+    folder: Annotated[
+        Path, typer.Option("-o", "--output", description="The model folder to write or update.")
+    ],
+    weights: Annotated[
+        Path | None, typer.Option(description="Also keep weights to train on from, here.")
+    ] = None,
 ) -> None:
     """Turn training runs into a model folder."""
     export(runs, folder, weights)

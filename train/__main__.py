@@ -16,22 +16,44 @@ _STYLES = ", ".join(name for name in SYNTHESES if name != "pairs")
 
 
 def main(
-    recipe: Annotated[str, typer.Argument(help=", ".join(RECIPES))],
-    run: Annotated[Path, typer.Option("-o", "--output", help="The run's folder. A run there resumes.")],
-    faces: Annotated[list[Path] | None, typer.Option(help="A folder of portraits. May be repeated.")] = None,
-    start: Annotated[str | None, typer.Option(help="Begin with the weights of 'live' or of a run.")] = None,
-    parts: Annotated[str, typer.Option(help="The parts network to train with: 'live' or a run.")] = "live",
-    pairs: Annotated[Path | None, typer.Option(help="A folder with shadow/ and clean/ to train on.")] = None,
-    synthesis: Annotated[str | None, typer.Option(help=f"One of {_STYLES}.", show_default=_OWN)] = None,
-    without: Annotated[list[str] | None, typer.Option(help="A part or a module to switch off.")] = None,
-    steps: Annotated[int | None, typer.Option(min=1, show_default=_OWN)] = None,
-    batch: Annotated[int | None, typer.Option(min=2, help="Over all processes.", show_default=_OWN)] = None,
-    rate: Annotated[float | None, typer.Option(min=1e-9, help="Learning rate.", show_default=_OWN)] = None,
-    width: Annotated[float | None, typer.Option(min=0.01, max=8, help="A factor on the widths.")] = None,
-    size: Annotated[int | None, typer.Option(min=32, max=256, help="The crop.", show_default=_OWN)] = None,
-    seed: Annotated[int | None, typer.Option(min=0, show_default="0")] = None,
-    save_every: Annotated[int, typer.Option(min=1, help="Steps between checkpoints.")] = 1000,
-    compiled: Annotated[bool, typer.Option("--compile/--no-compile", help="Needs a C++ compiler.")] = True,
+    recipe: Annotated[str, typer.Argument(description=", ".join(RECIPES))],
+    run: Annotated[
+        Path, typer.Option("-o", "--output", description="The run's folder. A run there resumes.")
+    ],
+    faces: Annotated[
+        list[Path] | None, typer.Option(description="A folder of portraits. May be repeated.")
+    ] = None,
+    start: Annotated[
+        str | None, typer.Option(description="Begin with the weights of 'live' or of a run.")
+    ] = None,
+    parts: Annotated[
+        str, typer.Option(description="The parts network to train with: 'live' or a run.")
+    ] = "live",
+    pairs: Annotated[
+        Path | None, typer.Option(description="A folder with shadow/ and clean/ to train on.")
+    ] = None,
+    synthesis: Annotated[
+        str | None, typer.Option(description=f"One of {_STYLES}.", show_default=_OWN)
+    ] = None,
+    without: Annotated[
+        list[str] | None, typer.Option(description="A part or a module to switch off.")
+    ] = None,
+    steps: Annotated[int | None, typer.Option(ge=1, show_default=_OWN)] = None,
+    batch: Annotated[
+        int | None, typer.Option(ge=2, description="Over all processes.", show_default=_OWN)
+    ] = None,
+    rate: Annotated[
+        float | None, typer.Option(ge=1e-9, description="Learning rate.", show_default=_OWN)
+    ] = None,
+    width: Annotated[float | None, typer.Option(ge=0.01, le=8, description="A factor on the widths.")] = None,
+    size: Annotated[
+        int | None, typer.Option(ge=32, le=256, description="The crop.", show_default=_OWN)
+    ] = None,
+    seed: Annotated[int | None, typer.Option(ge=0, show_default="0")] = None,
+    save_every: Annotated[int, typer.Option(ge=1, description="Steps between checkpoints.")] = 1000,
+    compiled: Annotated[
+        bool, typer.Option("--compile/--no-compile", description="Needs a C++ compiler.")
+    ] = True,
 ) -> None:
     """Train one network. Under torchrun, the processes share each batch."""
     if pairs and (faces or synthesis):

@@ -101,13 +101,13 @@ def find_pairs(video: Path, every: float) -> list[tuple[Array, Array]]:
 
 def main(
     video: Annotated[
-        Path, typer.Argument(help="A still person under a moving shadow, filmed from a tripod.")
+        Path, typer.Argument(description="A still person under a moving shadow, filmed from a tripod.")
     ],
-    folder: Annotated[Path, typer.Option("-o", "--output", help="The folder of pairs to add to.")],
+    folder: Annotated[Path, typer.Option("-o", "--output", description="The folder of pairs to add to.")],
     subject: Annotated[
-        str | None, typer.Option(help="Who is in it.", show_default="the video's name")
+        str | None, typer.Option(description="Who is in it.", show_default="the video's name")
     ] = None,
-    every: Annotated[float, typer.Option(min=0.01, help="Seconds between the frames to use.")] = 0.25,
+    every: Annotated[float, typer.Option(ge=0.01, description="Seconds between the frames to use.")] = 0.25,
 ) -> None:
     """Make pairs with and without a real shadow from a video."""
     pair_folder.subjects(folder)  # a bad index fails before any work

@@ -81,9 +81,9 @@ def _sizes(_: Path) -> dict[str, Table]:
 
 def main(
     parts: Annotated[
-        list[str] | None, typer.Argument(help=f"Any of {', '.join(PARTS)}; all by default.")
+        list[str] | None, typer.Argument(description=f"Any of {', '.join(PARTS)}; all by default.")
     ] = None,
-    out: Annotated[Path, typer.Option("-o", "--output", help="For the runs and figures.")] = Path(
+    out: Annotated[Path, typer.Option("-o", "--output", description="For the runs and figures.")] = Path(
         "runs/papers"
     ),
 ) -> None:

@@ -47,18 +47,18 @@ _NEED_EVALUATION_DATA = {"pairs", "caps", "knobs"} | _NEED_CLIPS
 
 def main(
     parts: Annotated[
-        list[str] | None, typer.Argument(help=f"Any of {', '.join(PARTS)}; all by default.")
+        list[str] | None, typer.Argument(description=f"Any of {', '.join(PARTS)}; all by default.")
     ] = None,
-    model: Annotated[str, typer.Option(help="'live' or a model folder.")] = "live",
-    pairs: Annotated[Path, typer.Option(help="A folder with shadow/ and clean/.")] = DATA / "ucb",
-    out: Annotated[Path, typer.Option("-o", "--output", help="For the sheets and figures.")] = Path(
+    model: Annotated[str, typer.Option(description="'live' or a model folder.")] = "live",
+    pairs: Annotated[Path, typer.Option(description="A folder with shadow/ and clean/.")] = DATA / "ucb",
+    out: Annotated[Path, typer.Option("-o", "--output", description="For the sheets and figures.")] = Path(
         "runs/quality"
     ),
     set_aside: Annotated[
         bool,
         typer.Option(
             "--set-aside",
-            help="For choosing checkpoints: read only the portraits that training sets aside.",
+            description="For choosing checkpoints: read only the portraits that training sets aside.",
         ),
     ] = False,
 ) -> None:

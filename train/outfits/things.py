@@ -54,7 +54,9 @@ def headset(rng: Generator, pose: Pose) -> list[Layer]:
     mask, pad = stroke(band, centimetre * rng.uniform(0.7, 2.2)), rng.uniform((1.4, 2.8), (2.8, 5))
     for x in (-9.2, 9.2):
         if (ear := pose.at((x, -0.5, -1)))[2] > pose.origin[2] - 4 * centimetre:
-            mask = np.maximum(mask, polygon(oval(ear[0], ear[1], *(pad * centimetre), squareness=2.6)))
+            mask = np.maximum(
+                mask, polygon(oval(ear[0], ear[1], pad[0] * centimetre, pad[1] * centimetre, 2.6))
+            )
     if rng.random() < 0.7:
         tip = [side * rng.uniform(1, 5), rng.uniform(-8, -4), 8.5]
         boom = pose.at(np.array([[side * 9, -2, 0], [side * 7.5, tip[1] + 1, 5], tip]))

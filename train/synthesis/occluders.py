@@ -1,6 +1,6 @@
 """Things that cast shadows, as signed distance fields: any penumbra is then one smooth step."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import cv2
@@ -174,7 +174,7 @@ def published(outlines: list[Array]) -> list[Kind]:
     return [_blotches, lambda rng: _silhouette(rng, outlines[rng.integers(len(outlines))])]
 
 
-def bank(kinds: list[Kind], count: int, validate: bool) -> Array:
+def bank(kinds: Sequence[Kind], count: int, validate: bool) -> Array:
     """`count` fields, N×1×S×S, float16."""
     rng = np.random.default_rng(int(validate))
     face = _blank()

@@ -90,7 +90,7 @@ class PortraitSet:
         self._portrait, self._count = put(portrait), len(records)
         self._images = {name: put(records[name]) for name in _IMAGES}
         self._outfits = {
-            name: put(outfits[name]) for name in (*_IMAGES, "drawn") if name in bank.OUTFIT.fields
+            name: put(outfits[name]) for name in (*_IMAGES, "drawn") if name in (*bank.REPLACED, "drawn")
         }
         self._values = {name: put(records[name][portrait]) for name in (*_VALUES, "held_out")}
         self._cover = put(np.r_[records["cover"], outfits["cover"]])
