@@ -29,6 +29,8 @@ _VERSION = 2
 #: Skin counts as free of cast shadows while the logarithm of its brightness varies by less than this, and
 #: under a hat, while the upper face is darker than the lower by less than the second.
 _STEEPEST, _STEEPEST_UNDER_BRIM = 1.1, 0.2
+#: From this step under a hat, the brim's shadow is taken to be there.
+_BRIM_SHADOW = 0.45
 _EYE_CORNERS = [33, 263]
 
 #: Images are channels-first. Every uint8 field spans its range with 0 to 255.
@@ -49,8 +51,10 @@ RECORD = np.dtype(
         ("asymmetry", "f4"),
         ("cover", "f4", parts.CLASSES),  # the share of the portrait that each class takes
         ("shadowed", "?"),  # whether its skin may hold a real cast shadow
+        ("brim_shadow", "?"),  # whether it very likely holds that of its hat
         ("held_out", "?"),
-    ]
+    ],
+    align=True,  # PyTorch can then view each field where it lies
 )
 
 
@@ -143,7 +147,7 @@ class _Preparer:
 
 
 def _judge(record: Array) -> None:
-    """Take back the labels that are often wrong, and fill in `cover` and `shadowed`."""
+    """Take back the labels that are often wrong, and fill in the fields from `cover` to `brim_shadow`."""
     labels, face, landmarks = record["parts"][0], record["face"][0], record["landmarks"]
     above_chin = np.arange(SIDE)[:, None] < landmarks[:, 1].max() - 0.1 * FACE
     # Hair beside the face is often labelled as some other thing.
@@ -159,3 +163,4 @@ def _judge(record: Array) -> None:
     under_brim = np.percentile(log[skin & ~upper], 75) - np.median(log[skin & upper])
     hatted = record["cover"][parts.HAT] > parts.WORN_HAT
     record["shadowed"] = brightest - darkest > _STEEPEST or (hatted and under_brim > _STEEPEST_UNDER_BRIM)
+    record["brim_shadow"] = hatted and under_brim > _BRIM_SHADOW

@@ -17,6 +17,7 @@ from train.data.portraits import FACE, SIDE
 from train.synthesis import light, occluders
 from train.synthesis.assets import Assets
 from train.synthesis.batch_rng import BatchRng
+from train.synthesis.brim_rows import BrimRows
 from train.synthesis.camera import Camera, develop, meter
 from train.synthesis.framing import Framing
 from train.synthesis.light import Skin, Sky
@@ -66,7 +67,7 @@ class Mix(NamedTuple):
     """The shares of the pairs that wear an outfit, are photographs as they are, and have black shade."""
 
     outfits: float = 0.3
-    photographs: float = 0.17
+    photographs: float = 0.22
     black_shade: float = 0.05
 
 
@@ -198,7 +199,8 @@ class Foreign:
         # Where a photograph may hold a real shadow, nobody knows the right result for its skin.
         unknown = batch.shadowed & batch.shows(parts.FACE, parts.UNSURE)
         caution = _CAUTION * (1 - batch.face + unshadowed)
-        return pairs._replace(weight=pairs.weight * ~unknown, caution=caution), framing
+        rows = _brim_rows(batch, source, pairs.weight > 0)
+        return pairs._replace(weight=pairs.weight * ~unknown, caution=caution, brim_rows=rows), framing
 
     def _shade(self, rng: BatchRng, batch: PortraitBatch) -> _Shade:
         hidden = batch.horizons.clamp(min=0).mean(1, keepdim=True) - 0.15
@@ -238,6 +240,9 @@ class Foreign:
         reach = rng.log_uniform(0.5, 4.0)
         dimming = varied * rng.uniform() * torch.where(under_brim, 0.75, 0.45)
         return _Shadow(distance, penumbra, reach, opacity, dimming, rng.uniform(0.4, 0.85) * rng.chance(0.25))
+
+
+_brim_rows = torch.compile(BrimRows.of, dynamic=False)
 
 
 @torch.compile(dynamic=False)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from train.synthesis.batch_rng import BatchRng
+from train.synthesis.brim_rows import BrimRows
 from train.synthesis.portrait_batch import dot
 
 
@@ -26,6 +27,8 @@ class Pairs(NamedTuple):
     caution: Tensor | float = 0.0
     #: True where it is unknown what the pixel shows, so that the source is as right as the target.
     unsure: Tensor | None = None
+    #: What is known of the pairs that hold a real shadow under a brim.
+    brim_rows: BrimRows | None = None
     #: For the parts network: the class of each pixel of its output, B×64×64.
     labels: Tensor | None = None
 

@@ -16,7 +16,7 @@ from train.outfits import bank
 
 GAMMA = 2.2
 _IMAGES = ["rgb", "normals", "depth", "person", "face", "parts", "horizons", "mirror"]
-_VALUES = ["frame", "light", "colour", "asymmetry", "shadowed"]
+_VALUES = ["frame", "light", "colour", "asymmetry", "shadowed", "brim_shadow"]
 
 
 class PortraitBatch(NamedTuple):
@@ -36,6 +36,7 @@ class PortraitBatch(NamedTuple):
     colour: Tensor
     asymmetry: Tensor
     shadowed: Tensor
+    brim_shadow: Tensor
     #: Whether the person wears a hat.
     hatted: Tensor
 
@@ -93,7 +94,7 @@ class PortraitSet:
             name: put(outfits[name]) for name in (*_IMAGES, "drawn") if name in (*bank.REPLACED, "drawn")
         }
         self._values = {name: put(records[name][portrait]) for name in (*_VALUES, "held_out")}
-        self._cover = put(np.r_[records["cover"], outfits["cover"]])
+        self._hatted = put(np.r_[records["cover"], outfits["cover"]][:, parts.HAT] > parts.WORN_HAT)
 
     def weights(self, validate: bool, most_asymmetry: float, outfits: float = 0.0) -> Tensor:
         """The chance of each portrait that can be lit anew. All outfits together have `outfits`."""
@@ -107,9 +108,9 @@ class PortraitSet:
         return self._shares(usable, validate, whole(self._values["frame"]) ** 2, outfits)
 
     def any_light(self, validate: bool, outfits: float) -> Tensor:
-        """As `weights`, over all portraits however they are lit."""
+        """As `weights`, over all portraits however they are lit. Real shadows under a hat are the rarest."""
         usable = self._values["colour"].amin(1) > 0.01
-        return self._shares(usable, validate, usable.float(), outfits)
+        return self._shares(usable, validate, 1 + 5.0 * self._values["brim_shadow"], outfits)
 
     def _shares(self, usable: Tensor, validate: bool, weights: Tensor, outfits: float) -> Tensor:
         weights = weights * side_of_split(usable, self._values["held_out"], validate)
@@ -118,8 +119,7 @@ class PortraitSet:
 
     def rarity(self) -> Tensor:
         """From 1 for light faces to 2 for dark ones, of which the portraits hold few. More with a hat."""
-        hatted = self._cover[:, parts.HAT] > parts.WORN_HAT
-        return (0.5 / self._values["colour"].mean(1)).clamp(1, 2) * (1 + 0.4 * hatted)
+        return (0.5 / self._values["colour"].mean(1)).clamp(1, 2) * (1 + 0.4 * self._hatted)
 
     def pick(self, index: Tensor, toe: Tensor) -> PortraitBatch:
         """The portraits, taken to have been encoded with that `toe`."""
@@ -129,12 +129,12 @@ class PortraitSet:
         plain = {name: values.index_select(0, portrait) for name, values in self._images.items()}
         worn = {name: values.index_select(0, outfit) for name, values in self._outfits.items()}
         values = {name: self._values[name][index] for name in _VALUES}
-        return _unpack(toe, plain | values, worn, dressed, self._cover[index])
+        return _unpack(toe, plain | values, worn, dressed, self._hatted[index])
 
 
 @torch.compile(dynamic=False)
 def _unpack(
-    toe: Tensor, plain: dict[str, Tensor], worn: dict[str, Tensor], dressed: Tensor, cover: Tensor
+    toe: Tensor, plain: dict[str, Tensor], worn: dict[str, Tensor], dressed: Tensor, hatted: Tensor
 ) -> PortraitBatch:
     def image(name: str) -> Tensor:
         return torch.where(dressed, worn[name].float(), plain[name].float())
@@ -155,7 +155,8 @@ def _unpack(
         decode(plain["colour"][..., None, None], toe),
         plain["asymmetry"][:, None, None, None],
         plain["shadowed"][:, None, None, None],
-        cover[:, parts.HAT, None, None, None] > parts.WORN_HAT,
+        plain["brim_shadow"][:, None, None, None],
+        hatted[:, None, None, None],
     )
 
 
