@@ -54,6 +54,11 @@ class Model:
         return max(self.foreign.size, self.facial.size)
 
 
+def is_shipped(path: Path) -> bool:
+    """Whether a file is one of the package's own."""
+    return path.parent.parent == _SHIPPED
+
+
 def face_model(name: str) -> Path:
     """The ONNX file of `detector_near`, `detector_far` or `mesh`."""
     path = _SHIPPED / "face" / f"{name}.onnx"

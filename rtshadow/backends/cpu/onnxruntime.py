@@ -6,6 +6,7 @@ from pathlib import Path
 from types import ModuleType
 
 from rtshadow.errors import ModelError, one_line
+from rtshadow.models import is_shipped
 from rtshadow.pipeline.geometry import Array
 
 
@@ -33,8 +34,9 @@ class OnnxRunner:
         options.log_severity_level = 4
         self._path = path
         try:
-            # From bytes, a model cannot name other files to read.
-            self._session = onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
+            # From bytes, a user's model cannot name other files to read. But the session keeps those bytes.
+            source = str(path) if is_shipped(path) else path.read_bytes()
+            self._session = onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise self._failure("load", error) from error
         # After a failed run, it would print to standard output and try the same provider again.
