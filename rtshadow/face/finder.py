@@ -96,11 +96,10 @@ class Finder:
     def _detect(
         self, pyramid: list[Picture], detector_pass: DetectorPass, known: Sequence[Box], fast: bool = False
     ) -> list[Detection]:
-        detections = self._detectors[detector_pass.spec](
-            pyramid, detector_pass.area, detector_pass.brighten, fast
-        )
+        spec, area, brighten = detector_pass
+        detections = self._detectors[spec](pyramid, area, brighten, fast)
         detections = [one for one in detections if not _among(one.view, known)]
-        if detector_pass.spec is NEAR:
+        if spec is NEAR:
             return detections
         checked = (
             one if one.score >= _HIGH_SCORE else self._close_up(pyramid, one.view) for one in detections
@@ -108,9 +107,8 @@ class Finder:
         return [one for one in checked if one]
 
     def _close_up(self, pyramid: list[Picture], view: Box) -> Detection | None:
-        for one in self._detectors[NEAR](
-            pyramid, Box(view.x, view.y, view.size * _CLOSE_UP_SIZE), brighten=True
-        ):
+        area = Box(view.x, view.y, view.size * _CLOSE_UP_SIZE)
+        for one in self._detectors[NEAR](pyramid, area, brighten=True):
             if one.score >= _CLOSE_UP_SCORE and one.view.holds(view, 0.35):
                 return one
         return None

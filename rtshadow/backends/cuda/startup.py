@@ -34,8 +34,9 @@ def start(model: Model, info: GpuInfo, cancelled: Callable[[], bool]) -> tuple[C
 
     If none works, the DeviceError says why each one failed.
     """
-    gpu, failures = Gpu(), []
+    failures = []
     for builder in builders(info):
+        gpu = Gpu()  # with new streams, in case a failed capture has spoilt the last ones
         try:
             return _start_with(builder, gpu, model, cancelled), f"{info.name}, {builder}"
         except Exception as error:
@@ -69,11 +70,7 @@ def verify(backend: CudaBackend, model: Model) -> None:
                 raise DeviceError(f"the answer of {name} differs from the CPU's", _ADVICE)
     with closing(CpuBackend(model)) as cpu:
         for knobs in (Knobs(1, 0.5, 0.5, 1), Knobs(1, 0, 0, 0), Knobs(0, 0.5, 0.5, 1), Knobs(0, 0, 0, 0)):
-            off = np.sqrt(
-                np.mean(
-                    (run_test_frame(backend, model, knobs) - run_test_frame(cpu, model, knobs).astype(float))
-                    ** 2
-                )
-            )
+            on_gpu, on_cpu = run_test_frame(backend, model, knobs), run_test_frame(cpu, model, knobs)
+            off = np.sqrt(np.mean((on_gpu - on_cpu.astype(float)) ** 2))
             if off > _TOLERANCE:
                 raise DeviceError(f"a test picture differs from the CPU's by {off:.0f} levels", _ADVICE)

@@ -7,6 +7,7 @@ import platform
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from rtshadow.backends.cuda.requirements import CLASSIC, INSTALL, RTX, GpuInfo, installed, require
@@ -58,7 +59,7 @@ def read_source(path: Path, precision: str) -> OnnxSource:
 
 
 @cache
-def _library(module: str) -> tuple[Any, Any]:
+def _library(module: str) -> tuple[ModuleType, Any]:
     """TensorRT, and the one logger that it keeps for the life of the process."""
     try:
         trt = importlib.import_module(module)
@@ -90,7 +91,7 @@ class Builder:
     gpu: GpuInfo | None = None
 
     @property
-    def trt(self) -> Any:
+    def trt(self) -> ModuleType:
         return _library(self.module)[0]
 
     @property
