@@ -12,10 +12,10 @@ ROOT = Path(__file__).parent
 class BuildWithFaceModels(build_py):
     def run(self) -> None:
         sys.path.insert(0, str(ROOT))
-        from export.face_models import SHIPPED, fetch
+        from export.face_models import fetch
 
         # Into the source tree, where both an editable install and the wheel's package data find them.
-        fetch(SHIPPED, ROOT / "rtshadow" / "models" / "face")
+        fetch(ROOT / "rtshadow" / "models" / "face")
         super().run()
 
 

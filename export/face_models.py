@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from export.tflite_graph import convert
-from export.wheels import download
+from train.wheels import download
 
 _WHEEL = "mediapipe==0.10.21", "05dc4a9e593655a79558d05d6227d31018c2537a4bd3362b51e230cf22aecfe3"
 
@@ -14,16 +14,14 @@ _MODELS = {
     "mesh": ("face_landmark/face_landmark", ["landmarks", "score"]),
     "person": ("selfie_segmentation/selfie_segmentation", ["mask"]),
 }
-SHIPPED = ["detector_near", "detector_far", "mesh"]
 
 
-def fetch(names: list[str], folder: Path) -> None:
-    """Write `NAME.onnx` for each name into `folder`, with MediaPipe's licence."""
+def fetch(folder: Path) -> None:
+    """Write `NAME.onnx` for each model into `folder`, with MediaPipe's licence."""
     folder.mkdir(parents=True, exist_ok=True)
     with download(*_WHEEL) as wheel:
         licence = next(name for name in wheel.namelist() if name.endswith("dist-info/LICENSE"))
         (folder / "LICENSE").write_bytes(wheel.read(licence))
-        for name in names:
-            path, outputs = _MODELS[name]
+        for name, (path, outputs) in _MODELS.items():
             model = convert(wheel.read(f"mediapipe/modules/{path}.tflite"), outputs)
             (folder / f"{name}.onnx").write_bytes(model.SerializeToString())

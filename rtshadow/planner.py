@@ -81,11 +81,13 @@ class Planner(Generic[T]):
         states = [self._states.get(track) for track in tracks]
         for index, (track, box, state) in enumerate(zip(tracks, boxes, states, strict=True)):
             share = track.opacity * weight(box, boxes[:index] + boxes[index + 1 :], model.size)
-            rate = -math.expm1(-self._elapsed / STEADY_SECONDS) if state else 1.0
+            # A new track's frames count alike, or its maps would creep away from those of its first frame.
+            rate = max(-math.expm1(-self._elapsed / STEADY_SECONDS), 1 / (1 + track.frames_settled))
             # With no face in the crop, the networks would paint on whatever is there. With the knobs at 0,
             # the rest of the correction goes at once where the picture changes, and fades elsewhere.
             lost = track.missing and not track.leaving
-            heads.append(make_head(model, box, track.points, share, _NO_EFFECT if lost else knobs, rate))
+            applied = _NO_EFFECT if lost else knobs
+            heads.append(make_head(model, box, track.points, share, applied, rate if state else 1.0))
         return FramePlan([], None, heads, states, Enabled(knobs.foreign, knobs.facial))
 
     def _advance_clock(self, timestamp: float | None) -> None:

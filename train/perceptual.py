@@ -10,9 +10,9 @@ from huggingface_hub import hf_hub_download
 from safetensors import safe_open
 from torch import Tensor, nn
 
-from export.wheels import download
 from rtshadow.errors import InputError
 from train.paths import CACHE
+from train.wheels import download
 
 log = logging.getLogger(__name__)
 

@@ -56,6 +56,11 @@ class Track:
         self._last_box = face.box
         self._frames_seen = 0
 
+    @property
+    def frames_settled(self) -> int:
+        """The frames in which the face has been seen since the mesh settled on it."""
+        return max(self._frames_seen - _SETTLING, 0)
+
     def update(self, face: Face | None, elapsed: float) -> None:
         """Take in what the mesh saw in this frame, `elapsed` seconds after the one before."""
         if face is None or self.leaving:

@@ -14,7 +14,7 @@ CARD = "card.json"
 #: What each stage can be given. A card lists those that its network takes, in the network's order.
 INPUTS = {"foreign": ["image", "parts"], "facial": ["image", "mirror", "knobs", "parts"], "parts": ["image"]}
 #: The same for a card of format 1, which has no `parts`.
-FORMAT_1_INPUTS = {"foreign": ["image"], "facial": ["image", "mirror", "knobs"]}
+_FORMAT_1_INPUTS = {"foreign": ["image"], "facial": ["image", "mirror", "knobs"]}
 #: The output of `parts`: for each place in the head crop, the probabilities of seven classes. In order, they
 #: are anything else, face (with ears and neck), hair, beard, hat, sunglasses and hand.
 PARTS_SHAPE = (1, 7, 64, 64)
@@ -60,7 +60,7 @@ def is_shipped(path: Path) -> bool:
 
 
 def face_model(name: str) -> Path:
-    """The ONNX file of `detector_near`, `detector_far` or `mesh`."""
+    """The ONNX file of `detector_near`, `detector_far`, `mesh`, or `person`, which only training uses."""
     path = _SHIPPED / "face" / f"{name}.onnx"
     if not path.is_file():
         raise ModelError(f"{path} is missing", "the package's build makes it, so install rtshadow with pip")
@@ -96,7 +96,7 @@ def _read(folder: Path) -> tuple[float, dict[str, Stage]]:
         card = json.loads(path.read_bytes())
         if card["format"] not in (1, FORMAT):
             raise ValueError(f"its format is {card['format']!r}, and this release reads 1 and {FORMAT}")
-        inputs = FORMAT_1_INPUTS if card["format"] == 1 else INPUTS
+        inputs = _FORMAT_1_INPUTS if card["format"] == 1 else INPUTS
         if not isinstance(card["margin"], int | float) or not 1 <= card["margin"] <= 4:
             raise ValueError("margin must be a number from 1 to 4")
         if not card["stages"] or not set(card["stages"]) <= set(inputs):

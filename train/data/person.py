@@ -1,14 +1,10 @@
 """Which pixels of a portrait are the person, by MediaPipe's selfie segmenter."""
 
-from pathlib import Path
-from subprocess import CalledProcessError
-
 import cv2
 import numpy as np
 
-from export.face_models import fetch
 from rtshadow.backends.cpu import onnxruntime
-from rtshadow.errors import InputError
+from rtshadow.models import face_model
 from rtshadow.pipeline.geometry import Array, Box
 
 
@@ -19,15 +15,8 @@ def covered(picture: Array, box: Box, side: int) -> Array:
 
 
 class Segmenter:
-    def __init__(self, cache: Path) -> None:
-        if not (cache / "person.onnx").exists():
-            try:
-                fetch(["person"], cache)
-            except CalledProcessError as error:
-                raise InputError(
-                    "pip could not download MediaPipe's wheel, which holds the segmenter"
-                ) from error
-        self._run = onnxruntime.load(cache / "person.onnx")
+    def __init__(self) -> None:
+        self._run = onnxruntime.load(face_model("person"))
 
     def __call__(self, rgb: Array, frame: Array) -> Array:
         """The mask of a square uint8 crop, on 0 to 1. Beyond the rectangle `frame` it repeats its edge."""

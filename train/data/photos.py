@@ -35,7 +35,7 @@ def load_portraits(folders: Sequence[Path], cache: Path) -> Array:
     """Records whose layers are red, green, blue and the person's mask."""
 
     def preparer() -> Callable[[Path], Array | None]:
-        finder, segment = Finder(onnxruntime.load, cpu), Segmenter(cache)
+        finder, segment = Finder(onnxruntime.load, cpu), Segmenter()
 
         def prepare(path: Path) -> Array | None:
             picture = store.read(path)

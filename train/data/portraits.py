@@ -66,7 +66,7 @@ def load(folders: Sequence[Path], head: Path, cache: Path) -> Array:
     wanted = {path: parts.label_file(folder, path) for folder in folders for path in store.pictures(folder)}
     labels = {path: file for path, file in wanted.items() if file.is_file()}
     version = (_VERSION, [store.stamp(file) for file in labels.values()])
-    return store.records("portraits", version, folders, cache, lambda: _Preparer(head, cache, labels))
+    return store.records("portraits", version, folders, cache, lambda: _Preparer(head, labels))
 
 
 def whole(frames: Any) -> Any:
@@ -79,12 +79,12 @@ def _bytes(values: Array, low: float = 0.0, high: float = 1.0) -> Array:
 
 
 class _Preparer:
-    def __init__(self, head: Path, cache: Path, labels: dict[Path, Path]) -> None:
+    def __init__(self, head: Path, labels: dict[Path, Path]) -> None:
         """`labels` holds the label file of each picture that has one."""
         if not head.is_file():
             raise InputError(f"the head model {head} is missing")
         self._labels = labels
-        self._segment = Segmenter(cache)
+        self._segment = Segmenter()
         self._finder = Finder(onnxruntime.load, cpu)
         self._head = Head(head, self._finder)
 

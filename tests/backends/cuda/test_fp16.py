@@ -15,7 +15,7 @@ from rtshadow.pipeline.geometry import Box
 from tests.backends.cuda.gpus import make_gpu
 from tests.backends.cuda.support import real_fp16, source_of
 
-NAMES = ["detector_near", "detector_far", "mesh", "foreign", "facial"]
+NAMES = ["detector_near", "detector_far", "mesh", "foreign", "facial", "parts"]
 
 
 def path_of(name):
