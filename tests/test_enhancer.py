@@ -25,6 +25,36 @@ def test_a_face_without_a_shadow_is_left_alone(portrait):
     assert error(rtshadow.enhance(portrait, **REMOVE)[FACE], portrait[FACE]) < 1.5
 
 
+def test_a_dark_cap_stays_while_the_shadow_under_it_goes(portrait):
+    capped = cv2.ellipse(portrait.copy(), (226, 86), (58, 55), 0, 180, 360, (28, 30, 38), -1, cv2.LINE_AA)
+    shade = np.interp(np.arange(512), [85, 86, 116, 122], [1, 0.45, 0.45, 1])[:, None, None]
+    shaded = capped.copy()
+    shaded[:, 178:274] = (capped * shade)[:, 178:274]
+    out, cap, eyes = rtshadow.enhance(shaded), np.s_[50:80, 195:257], np.s_[92:114, 192:260]
+    assert error(out[cap], capped[cap]) < 1
+    assert error(out[eyes], capped[eyes]) < 0.5 * error(shaded[eyes], capped[eyes])
+
+
+@pytest.mark.parametrize("level", [25, 240])
+def test_a_cup_before_the_chin_changes_neither_itself_nor_the_face(portrait, level):
+    held = cv2.rectangle(portrait.copy(), (200, 150), (248, 220), (level,) * 3, -1)
+    out, cup, face = rtshadow.enhance(held), np.s_[156:214, 206:242], np.s_[75:144, 185:265]
+    assert error(out[cup], held[cup]) < 1 and error(out[face], rtshadow.enhance(portrait)[face]) < 3
+
+
+@pytest.mark.parametrize("knobs", [{}, {"soften": 1, "fill": 1, "brighten": 2}])
+def test_a_grey_picture_stays_grey(shadowed, knobs):
+    grey = shadowed[..., [1, 1, 1]]
+    out = rtshadow.enhance(grey, **knobs)
+    assert error(out[FACE], grey[FACE]) > 5 and np.ptp(out, axis=2).max() <= 1
+
+
+def test_a_still_stream_does_not_creep_after_its_first_frames(shadowed):
+    with rtshadow.Enhancer() as enhancer:
+        outs = [enhancer.process(shadowed)[FACE] for _ in range(40)]
+    assert error(outs[8], outs[-1]) < 0.1
+
+
 def test_the_input_and_everything_outside_the_head_stay_as_they_are(shadowed):
     before = shadowed.copy()
     out = rtshadow.enhance(shadowed, brighten=1)

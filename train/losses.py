@@ -38,7 +38,7 @@ class LiveLoss(nn.Module):
         error = error + pairs.caution * error.clamp(min=0)
         chroma = (error - luma(error)).abs().mean()
         gradients = error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()
-        rows = 1.2 * pairs.brim_rows.error(result) if pairs.brim_rows else 0
+        rows = 3.5 * pairs.brim_rows.error(result) if pairs.brim_rows else 0
         return error.abs().mean() + 2.2 * chroma + 1.5 * gradients + 0.6 * _rms(error, 1e-3) + lines + rows
 
 

@@ -16,6 +16,7 @@ from train.recipes import SYNTHESES
 from train.synthesis import facial, light, psm
 from train.synthesis.assets import Assets
 from train.synthesis.batch_rng import BatchRng
+from train.synthesis.brim_rows import BrimRows
 from train.synthesis.foreign import Foreign, Mix, Style
 from train.synthesis.framing import Framing
 from train.synthesis.pairs import of_crops
@@ -73,6 +74,16 @@ def test_the_target_keeps_the_shadow_on_hats_and_things(assets_for):
     lifted, batch = (pairs.target - pairs.source).abs().amax(1, keepdim=True), framing._batch
     things = batch.shows(parts.OTHER, parts.HAT, parts.SUNGLASSES)
     assert batch.hatted.any() and lifted[things].max() == 0 and lifted[batch.shows(parts.FACE)].mean() > 0.02
+
+
+def test_the_rows_under_a_real_brim_want_the_light_of_the_rows_below(batch):
+    shade = torch.where(torch.arange(SIDE)[:, None] < SIDE // 2, 0.5, 1.0)
+    lit, everywhere = batch.linear ** (1 / GAMMA), torch.tensor(True)
+    assert not BrimRows.of(batch, lit * shade, everywhere).weight.any()
+    batch = batch._replace(brim_shadow=everywhere)
+    rows = BrimRows.of(batch, lit * shade, everywhere)
+    assert rows.error(lit) < 0.4 * rows.error(lit * shade) and rows.error(lit) < rows.error(lit * 1.2)
+    assert not BrimRows.of(batch, lit, everywhere).weight.any()
 
 
 def test_where_the_label_is_unsure_any_share_of_the_lift_is_right():

@@ -39,6 +39,7 @@ _MOST_HIDDEN = 0.93
 #: Shade left on hair goes unnoticed, and black hair that turns brown does not. Nor does a change to a face
 #: that has no cast shadow. Each of the two adds this to `Pairs.caution`.
 _CAUTION = 0.6
+_BESIDE_UNKNOWN = 0.4
 
 
 @dataclass(frozen=True)
@@ -196,11 +197,12 @@ class Foreign:
         framing = Framing(rng, batch, assets.size, assets.margin, rng.uniform(0, 4.5) * distant)
         unshadowed = (target - source).amax((1, 2, 3), keepdim=True) < 0.01
         pairs = framing.pairs((framing.crop(source),), source, target)
-        # Where a photograph may hold a real shadow, nobody knows the right result for its skin.
-        unknown = batch.shadowed & batch.shows(parts.FACE, parts.UNSURE)
-        caution = _CAUTION * (1 - batch.face + unshadowed)
+        # Where a photograph may hold a real shadow, nobody knows the right result for its skin. The rest of it
+        # counts less, or doing nothing at all would be the safest way not to touch the hat.
+        known = torch.where(batch.shadowed, _BESIDE_UNKNOWN * ~batch.shows(parts.FACE, parts.UNSURE), 1.0)
+        caution = _CAUTION * (1 - batch.face + unshadowed) * ~batch.shadowed
         rows = _brim_rows(batch, source, pairs.weight > 0)
-        return pairs._replace(weight=pairs.weight * ~unknown, caution=caution, brim_rows=rows), framing
+        return pairs._replace(weight=pairs.weight * known, caution=caution, brim_rows=rows), framing
 
     def _shade(self, rng: BatchRng, batch: PortraitBatch) -> _Shade:
         hidden = batch.horizons.clamp(min=0).mean(1, keepdim=True) - 0.15

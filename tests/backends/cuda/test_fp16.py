@@ -58,7 +58,7 @@ def test_only_the_trunk_is_in_fp16(name):
     assert {v.type.tensor_type.elem_type for v in (*graph.input, *graph.output)} == {onnx.TensorProto.FLOAT}
 
 
-@pytest.mark.parametrize("name", NAMES[3:])
+@pytest.mark.parametrize("name", NAMES[3:5])
 def test_no_nan_and_no_flash_on_black_white_and_noise(load, name):
     stage = getattr(open_model("live"), name)
     half, single = load(stage.path), onnxruntime.load(stage.path)
@@ -70,6 +70,13 @@ def test_no_nan_and_no_flash_on_black_white_and_noise(load, name):
         assert np.isfinite(maps).all()
         off = reference.correct(image, *maps, 1.0) - reference.correct(image, *single(*inputs), 1.0)
         assert np.abs(off).mean() < 1 / 255 and np.abs(off).max() < 10 / 255
+
+
+def test_the_parts_network_stays_finite_and_labels_the_same(load, portrait):
+    path = path_of("parts")
+    half, face = load(path), reference.crop(portrait, Box(225, 125, 160), 128)
+    assert all(np.isfinite(half(image)).all() for image in hard_images(128))
+    assert np.abs(half(face)[0] - onnxruntime.load(path)(face)[0]).max() < 0.02
 
 
 @pytest.mark.parametrize("name", NAMES[:3])
