@@ -197,8 +197,8 @@ class Foreign:
         framing = Framing(rng, batch, assets.size, assets.margin, rng.uniform(0, 4.5) * distant)
         unshadowed = (target - source).amax((1, 2, 3), keepdim=True) < 0.01
         pairs = framing.pairs((framing.crop(source),), source, target)
-        # Where a photograph may hold a real shadow, nobody knows the right result for its skin. The rest of it
-        # counts less, or doing nothing at all would be the safest way not to touch the hat.
+        # Where a photograph may hold a real shadow, nobody knows the right result for its skin. The rest
+        # of it counts less, or doing nothing at all would be the safest way not to touch the hat.
         known = torch.where(batch.shadowed, _BESIDE_UNKNOWN * ~batch.shows(parts.FACE, parts.UNSURE), 1.0)
         caution = _CAUTION * (1 - batch.face + unshadowed) * ~batch.shadowed
         rows = _brim_rows(batch, source, pairs.weight > 0)
