@@ -32,13 +32,14 @@ class Batch:
         overwrite: bool = False,
         compare: bool = False,
         quality: int | None = None,
+        codec: str | None = None,
     ) -> None:
         #: Grows as files are finished, so it also tells how far an interrupted batch came.
         self.results = [Result(path, failure=cause) for path, cause in plan.refused]
         self._jobs, self._enhancers = plan.jobs, EnhancerPool(make_enhancer)
         inputs = [job.source for job in plan.jobs] + [path for path, _ in plan.refused]
         self._outputs = Outputs(inputs, overwrite)
-        self._compare, self._quality = compare, quality
+        self._options = quality, compare, codec
         self._stopped = threading.Event()
 
     def run(self, progress: Callable[[Job, float], None] = lambda job, share: None) -> None:
@@ -85,7 +86,7 @@ class Batch:
         """Run `work` and record its result or its failure. False if `work` declined the job."""
         progress = partial(self._report, job)
         try:
-            result = work(Task(job, self._outputs, self._enhancers, progress, self._quality, self._compare))
+            result = work(Task(job, self._outputs, self._enhancers, progress, *self._options))
         except (ModelError, DeviceError, CancelledError):
             raise
         except Exception as error:  # A codec can raise anything, and one bad file must not end the batch.

@@ -32,6 +32,8 @@ class Task:
     #: From 1 to 100; None for the format's default.
     quality: int | None = None
     compare: bool = False
+    #: For videos; None keeps the source's where it can.
+    codec: str | None = None
 
     def writing(self) -> AbstractContextManager[Path]:
         return self.outputs.writing(self.job.source, self.job.target)

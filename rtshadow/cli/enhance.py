@@ -4,7 +4,7 @@ import signal
 import sys
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -42,6 +42,10 @@ def enhance(
             show_default="a JPEG's own; else no visible loss",
         ),
     ] = None,
+    codec: Annotated[
+        Literal["h264", "hevc", "vp9", "av1", "prores", "dnxhr", "ffv1"] | None,
+        typer.Option(description="Of videos.", show_default="the source's, where it can be written"),
+    ] = None,
     remove: options.Remove = None,
     soften: options.Soften = None,
     fill: options.Fill = None,
@@ -67,7 +71,7 @@ def enhance(
     make_enhancer = partial(Enhancer, **strengths, **options.given(faces=faces, device=device, model=model))
     # Like Ctrl-C, this then unwinds the stack, which removes the unfinished output.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    batch = Batch(plan, make_enhancer, overwrite=overwrite, compare=compare, quality=quality)
+    batch = Batch(plan, make_enhancer, overwrite=overwrite, compare=compare, quality=quality, codec=codec)
     try:
         with progress_bar(plan.jobs) as progress:
             batch.run(progress)

@@ -230,7 +230,7 @@ def test_frames_that_change_size_are_all_kept(scene, tmp_path):
         return packets
 
     source = clip(tmp_path / "in.webm", [scene.shadowed] * 2, "libvpx-vp9", dress=large_frames_after)
-    assert [frame.width for frame in decoded(scene.enhance(source))] == [192] * 4
+    assert [frame.width for frame in decoded(scene.enhance(source))] == [384] * 4
     assert "change size" in scene.notices[0]
 
 

@@ -24,20 +24,25 @@ _ENCODERS = {
     "vp9": "libvpx-vp9",
     "av1": "libsvtav1",
     "prores": "prores_ks",
+    "dnxhd": "dnxhd",
     "ffv1": "ffv1",
 }
 #: The codecs that players expect in each container.
 _CODECS = {
     "mp4": ("h264", "hevc", "vp9", "av1"),
-    "mov": ("h264", "hevc", "prores"),
-    "matroska": tuple(_ENCODERS),
+    "mov": ("h264", "hevc", "prores", "dnxhd"),
+    "matroska": ("h264", "hevc", "vp9", "av1", "prores", "ffv1"),
     "webm": ("vp9", "av1"),
     "avi": ("h264", "vp9", "av1", "ffv1"),
     "mpegts": ("h264", "hevc"),
     "3gp": ("h264",),
     "flv": ("h264",),
     "asf": ("h264",),
+    "h264": ("h264",),
+    "hevc": ("hevc",),
 }
+#: Editors choose these for speed, so they stay even where their encoders take fewer bits than the source has.
+_EDITING_CODECS = ("prores", "dnxhd")
 _PRORES_PROFILES = {"Proxy": "0", "LT": "1", "Standard": "2", "HQ": "3", "4444": "4", "XQ": "5"}
 
 
@@ -57,14 +62,23 @@ def source_codec(video: VideoFile) -> str:
     return video.stream.codec_context.codec.canonical_name
 
 
-def choose(video: VideoFile, muxer: str) -> Encoding:
-    """The source's own codec and pixel format where they fit; else what loses least."""
+def choose(video: VideoFile, muxer: str, wanted: str | None = None) -> Encoding:
+    """The source's own codec and pixel format where they fit; else what loses least.
+
+    `wanted` is the user's choice of codec.
+    """
     if muxer not in _CODECS:
         raise InputError(f"{muxer} files are not written", "name an output such as NAME.mp4")
     layout, own = video.first.format, source_codec(video)
-    # Few players decode H.264 with more than 8 bits.
-    usual = ("hevc", "av1", "h264", "vp9") if depth(layout) > 8 else ("h264", "hevc", "vp9", "av1")
+    # Few players decode H.264 with more than 8 bits, but only its encoder of the four keeps interlacing.
+    deep = depth(layout) > 8 and not video.first.interlaced_frame
+    usual = ("hevc", "av1", "h264", "vp9") if deep else ("h264", "hevc", "vp9", "av1")
     codecs = [codec for codec in dict.fromkeys((own, *usual)) if codec in _CODECS[muxer]]
+    if wanted:
+        codecs = ["dnxhd" if wanted == "dnxhr" else wanted]  # FFmpeg has one name for DNxHD and DNxHR.
+        if codecs[0] not in _CODECS[muxer]:
+            suffix = "mkv" if codecs[0] in _CODECS["matroska"] else "mov"
+            raise InputError(f"{muxer} files do not hold {wanted}", f"name an output such as NAME.{suffix}")
     fitting = [
         Encoding(codec, name, codec not in ("vp9", "av1") or muxer == "mp4")
         for name in _pixel_formats(layout)
@@ -72,17 +86,23 @@ def choose(video: VideoFile, muxer: str) -> Encoding:
         if _takes(codec, name, video.first.width, video.first.height)
     ]
     if not fitting:
+        size = f"{video.first.width}×{video.first.height}"
+        if wanted:
+            raise InputError(f"{wanted} does not take a video of {size}", "choose another --codec")
         raise InputError(f"no codec for {muxer} files takes this video", "choose .mkv")
+    fitting.sort(key=lambda encoding: encoding.codec not in _EDITING_CODECS)
     return min(fitting, key=lambda encoding: video.pixel_aspect != 1 and not encoding.keeps_aspect)
 
 
 def _pixel_formats(layout: av.VideoFormat) -> Iterator[str]:
-    """From the source's own to those that lose more."""
+    """From the source's own to those that lose more, and last those that only have more bits."""
     yield layout.name.replace("yuvj", "yuv")  # The range is a tag of its own.
-    subsampled = layout.chroma_height(16) < 16
-    for bits in ("10le", "") if depth(layout) > 8 else ("",):
+    # By the chroma samples of 16×16 pixels. DV's 4:1:1 has as many as 4:2:0, which every player opens.
+    orders = {256: ("444", "422", "420"), 128: ("422", "420", "444")}
+    order = orders.get(layout.chroma_width(16) * layout.chroma_height(16), ("420", "422", "444"))
+    for bits in ("10le", "") if depth(layout) > 8 else ("", "10le"):
         for alpha in ("a", "") if has_alpha(layout) else ("",):
-            for chroma in ("420", "444") if subsampled else ("444", "420"):
+            for chroma in order:
                 yield f"yuv{alpha}{chroma}p{bits}"
 
 
@@ -95,10 +115,12 @@ def _takes(codec: str, name: str, width: int, height: int) -> bool:
         # x265 writes alpha, but few players show it.
         if odd or has_alpha(layout) or (codec == "hevc" and min(width, height) < 16):
             return False
+    if codec == "dnxhd" and (width < 256 or height < 120):
+        return False
     return codec == "ffv1" or not layout.is_rgb  # Players take the other codecs' planes for YUV.
 
 
-def options(video: VideoFile, codec: str, muxer: str, quality: int) -> dict[str, str]:
+def options(video: VideoFile, codec: str, muxer: str, quality: int, pixel_format: str = "") -> dict[str, str]:
     """The encoder's settings for a quality from 1 to 100, where 100 is lossless."""
     loss = 100 - quality
     if codec == "h264":
@@ -121,6 +143,10 @@ def options(video: VideoFile, codec: str, muxer: str, quality: int) -> dict[str,
         return {"crf": str(min(loss, 63)), "lossless": str(int(not loss)), "cpu-used": "4", "row-mt": "1"}
     elif codec == "prores":
         return {"profile": _PRORES_PROFILES.get(video.stream.codec_context.profile or "", "auto")}
+    elif codec == "dnxhd":
+        own = (video.stream.codec_context.profile or "").lower().replace(" ", "_")
+        light = own if own in ("dnxhr_lb", "dnxhr_sq") else "dnxhr_hq"
+        return {"profile": {"yuv422p": light, "yuv422p10le": "dnxhr_hqx"}.get(pixel_format, "dnxhr_444")}
     else:
         return {}
     return settings | {name: ":".join(values) for name, values in params.items() if values}

@@ -175,6 +175,29 @@ def turned(frame: av.VideoFrame, orientation: Orientation) -> av.VideoFrame:
     return _rebuilt(frame, [orientation.upright(plane) for plane in planes(frame)])
 
 
+def fitted(frame: av.VideoFrame, width: int, height: int, stretch: float = 1) -> av.VideoFrame:
+    """A planar frame scaled to fill this size with its shape kept, between black bars where it must be.
+
+    `stretch` is how much wider its pixels are than those of the result.
+    """
+    if (frame.width, frame.height, stretch) == (width, height, 1):
+        return frame
+    scale = min(width / (frame.width * stretch), height / frame.height)
+    # Bars are a multiple of 4 pixels wide, so that they end between chroma samples.
+    x, y = (
+        round(gap) // 8 * 4 for gap in (width - frame.width * stretch * scale, height - frame.height * scale)
+    )
+    inner = frame.reformat(width - 2 * x, height - 2 * y, interpolation="BICUBIC")
+    layout, step = frame.format, 1 << depth(frame.format) - 8
+    limited = frame.color_range != FULL_RANGE
+    black = (0, 0, 0, 0) if layout.is_rgb else (16 * step * limited, 128 * step, 128 * step, 0)
+    arrays = []
+    for plane, value in zip(planes(inner), black, strict=False):
+        down, across = y // round(inner.height / plane.shape[0]), x // round(inner.width / plane.shape[1])
+        arrays.append(np.pad(plane, ((down, down), (across, across)), constant_values=value))
+    return _rebuilt(frame, arrays)
+
+
 def copied(frame: av.VideoFrame) -> av.VideoFrame:
     return _rebuilt(frame, planes(frame))
 

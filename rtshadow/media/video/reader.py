@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Callable, Iterator
 from fractions import Fraction
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Self
@@ -14,14 +15,17 @@ from av.stream import Disposition, Stream
 
 from rtshadow.errors import InputError
 from rtshadow.media.orientation import Orientation
-from rtshadow.media.video.picture import FramePicture, planar
+from rtshadow.media.video.joins import Timeline, has_hole
+from rtshadow.media.video.picture import FramePicture, fitted, planar
 from rtshadow.media.video.truncation import is_truncated
 
 #: The longest side of a frame, in pixels.
 MAX_SIDE = 8192
 
 #: Demuxers that read one self-contained file. Playlists (HLS, DASH, concat) are not among them.
-_DEMUXERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,dv,gif,yuv4mpegpipe"
+_DEMUXERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,dv,gif,yuv4mpegpipe,h264,hevc"
+#: Streams with no container, whose only clock is the codec's own frame rate.
+RAW_STREAMS = ("h264", "hevc")
 #: Keeps the decoders that probe a stream from allocating more than the limit, with its padding.
 _DECODER_LIMIT = {"max_pixels": str((MAX_SIDE + 128) ** 2)}
 #: FFmpeg's own VP8 and VP9 decoders skip the alpha plane.
@@ -36,7 +40,9 @@ class VideoFile:
             ...
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, size: tuple[int, int] | None = None) -> None:
+        """With a `size` (width, height), every frame is fitted into it."""
+        self.path, self._size = path, size
         if not path.is_file():
             raise InputError("not a regular file" if path.exists() else "no such file")
         try:
@@ -64,10 +70,12 @@ class VideoFile:
         self.muxer = self._muxer(path)
         self.stream = self._main_stream()
         #: Frames a second. Either estimate can be just the clock's rate, so the lower one counts.
-        self.rate = min(
-            map(_fraction, filter(None, (self.stream.average_rate, self.stream.guessed_rate))),
-            default=Fraction(30),
-        )
+        self.rate = min(map(_fraction, filter(None, self._rates())), default=Fraction(30))
+        crop = self.stream.codec_context.coded_side_data.get("frame_cropping", bytes(16))
+        #: Pixels that players hide at the top, bottom, left and right. Frames come without them.
+        self.crop = struct.unpack("<4I", crop)
+        #: How much wider the pixels of the last decoded frame are than those of the first.
+        self._stretch = 1.0
         #: In seconds; 0 where the file does not say.
         self.duration = (self.container.duration or 0) / av.time_base
         self._items = self._read()
@@ -80,12 +88,18 @@ class VideoFile:
                 break
         else:
             raise InputError("the video has no frames")
-        self.side_data = {kind: bytes(data) for kind, data in self.first.side_data.items()}
         matrix = self.side_data.get(SideData.DISPLAYMATRIX)
         self.display_matrix = struct.unpack("9i", matrix) if matrix else None
         self.orientation = Orientation.from_matrix(self.display_matrix or (1, 0, 0, 0, 1))
         #: Width over height of a stored pixel.
         self.pixel_aspect = _fraction(self.stream.sample_aspect_ratio) or Fraction(1)
+
+    def _rates(self) -> list[av.AVRational]:
+        return [self.stream.guessed_rate] + [self.stream.average_rate] * (self.demuxer not in RAW_STREAMS)
+
+    @cached_property
+    def _has_hole(self) -> bool:
+        return self.demuxer != "mpegts" or has_hole(self.path)
 
     def _muxer(self, path: Path) -> str:
         if self.demuxer == "mov":
@@ -120,10 +134,13 @@ class VideoFile:
         period = max(1, round(1 / (self.rate * (self.stream.time_base or 1))))
         last: int | None = None
         delay, end = 0, 0.0
+        timeline = Timeline() if self.demuxer in ("mpegts", "mpeg") else None
         try:
             for packet in self.container.demux():
-                if packet.is_corrupt:
+                if packet.is_corrupt and self._has_hole:
                     raise _damaged(end)
+                if timeline:
+                    timeline.place(packet)
                 if (start := packet.dts if packet.pts is None else packet.pts) is not None:
                     end = max(end, float((start + (packet.duration or 0)) * packet.time_base))
                 if packet.stream_index != self.stream.index:
@@ -134,6 +151,11 @@ class VideoFile:
                     if frame.is_corrupt:
                         raise _damaged(end)
                     _check_size(frame.width, frame.height)
+                    aspect = _fraction(decoder.sample_aspect_ratio) or 1
+                    if last is None:
+                        self.side_data = {kind: bytes(data) for kind, data in frame.side_data.items()}
+                        first_aspect = aspect
+                    self._stretch = float(aspect / first_aspect)
                     time = frame.best_effort_timestamp
                     # AVI stores no time of display, so its frames come late by as many as the decoder holds
                     # back, and the last of them with no time at all.
@@ -141,13 +163,27 @@ class VideoFile:
                         delay = (time or 0) - (self.stream.start_time or 0)
                     time = time - delay if time is not None else 0 if last is None else last + period
                     frame.pts = last = time if last is None else max(time, last + 1)
-                    yield planar(frame)
+                    yield self._as_shown(planar(frame))
         except av.FFmpegError as error:
             raise _damaged(end) from error
-        # These two demuxers skip what they cannot parse, such as the zeros of an unfinished download.
-        lengths = {"matroska": self.duration, "avi": float(self.stream.frames * (self.stream.time_base or 0))}
+        # These demuxers skip what they cannot parse, such as the zeros of an unfinished download.
+        lengths = dict.fromkeys(("matroska", "asf", "flv"), self.duration)
+        lengths["avi"] = float(self.stream.frames * (self.stream.time_base or 0))
         if end < (length := lengths.get(self.demuxer, 0)) - max(0.5, 2 / float(self.rate)):
             raise InputError(f"the file is truncated: it ends at {end:.1f} of {length:.1f} s")
+
+    def _as_shown(self, frame: av.VideoFrame) -> av.VideoFrame:
+        top, bottom, left, right = self.crop
+        if any(self.crop) and top + bottom < frame.height and left + right < frame.width:
+            frame.crop_top, frame.crop_bottom, frame.crop_left, frame.crop_right = self.crop
+            frame.apply_cropping(unaligned=True)
+        return fitted(frame, *self._size, self._stretch) if self._size else frame
+
+    def largest_size(self) -> tuple[int, int]:
+        """The least width and height that hold every frame without shrinking it. Reads the whole video."""
+        sizes = {(round(frame.width * self._stretch), frame.height) for frame in self.frames()}
+        width, height = (max(sides) for sides in zip(*sizes, strict=True))
+        return width + width % 2, height + height % 2
 
     def frames(self, others: Callable[[av.Packet], object] | None = None) -> Iterator[av.VideoFrame]:
         """The decoder's planar frames, with rising times. `others` gets the other streams' packets."""

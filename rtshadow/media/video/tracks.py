@@ -12,6 +12,10 @@ from rtshadow.media.video.reader import VideoFile
 #: Tags that describe the old encoding or container, which the new ones would contradict.
 _STALE_TAGS = ("encoder", "major_brand", "minor_version", "compatible_brands", "alpha_mode", "vendor_id")
 _STALE_PREFIXES = ("bps", "duration", "number_of_", "_statistics_")
+#: Containers with an edit list, which can tell a player to skip the start of a track.
+ISO_MUXERS = ("mp4", "mov", "3gp")
+#: The most samples that a sound encoder puts before the start, to warm a decoder up. More is a trim.
+_PRIMING = 2700
 
 
 def without_stale_tags(tags: dict[str, str]) -> dict[str, str]:
@@ -25,27 +29,42 @@ def without_stale_tags(tags: dict[str, str]) -> dict[str, str]:
 def copy_labels(source: Stream, target: Stream) -> None:
     """Language, title and flags such as `default` and `forced`."""
     target.metadata.update(without_stale_tags(source.metadata))
+    if "name" in source.metadata:  # FFmpeg reads the title of a track in MP4 under this key.
+        target.metadata.setdefault("title", target.metadata.pop("name"))
     target.disposition = source.disposition
 
 
+def is_rebuilt(video: VideoFile, source: Stream) -> bool:
+    """MP4 and MOV show their chapters and time code as tracks too. The muxer makes those anew."""
+    if source.type != "data":
+        return False
+    chapters = video.container.chapters() and getattr(source, "name", None) == "bin_data"
+    return bool(chapters and source.frames == len(video.container.chapters())) or (
+        "timecode" in source.metadata and "timecode" in video.stream.metadata
+    )
+
+
 class Tracks:
-    """Copies each track that the container can hold, encodes sound again, and adds a notice for the rest."""
+    """Copies each track that the container can hold, and encodes other sound again."""
 
     def __init__(self, video: VideoFile, output: OutputContainer, muxer: str, notices: list[str]) -> None:
         self._video, self._output, self._muxer, self._notices = video, output, muxer, notices
         self._writers: dict[int, Callable[[av.Packet], None]] = {}
+        self._last_times: dict[int, int] = {}
 
-    def add(self, source: Stream) -> None:
+    def add(self, source: Stream) -> bool:
+        """Whether the track will be in the file."""
         codec = source.codec_context.codec.canonical_name if source.codec_context else None
-        if source.type == "data" and self._is_rebuilt(source):
-            return
+        if is_rebuilt(self._video, source):
+            return False
         if source.disposition & Disposition.attached_pic and self._muxer == self._video.muxer == "matroska":
             tags = source.metadata
             self._output.add_attachment(tags["filename"], tags["mimetype"], self._video.cover(source))
-            return
+            return True
         if self._can_hold(source):
             target = self._output.add_stream_from_template(source, opaque=True)
-            self._writers[source.index] = lambda packet: self._copy(packet, target)
+            lead_in = self._lead_in(source)
+            self._writers[source.index] = lambda packet: self._copy(packet, target, lead_in)
             if source.type == "video" and not source.disposition & Disposition.attached_pic:
                 self._notices.append(f"video track {source.index} is copied without enhancement")
         elif isinstance(source, av.AudioStream) and codec:
@@ -54,26 +73,35 @@ class Tracks:
             new = sound.codec_context.codec.canonical_name
             self._notices.append(f"{codec} audio is encoded again as {new}, to fit in {self._muxer}")
         else:
-            kind = "cover picture" if source.disposition & Disposition.attached_pic else source.type
-            label = codec or source.metadata.get("filename") or source.metadata.get("handler_name")
-            name = f"{kind} track {source.index}" + (f" ({label})" if label else "")
-            self._notices.append(f"{name} is left out: it cannot be written to {self._muxer}")
-            return
+            return False
         copy_labels(source, target)
+        return True
 
     def write(self, packet: av.Packet) -> None:
         """Takes the source's packets, down to the empty one that ends each track."""
         if writer := self._writers.get(packet.stream_index):
             writer(packet)
 
-    def _is_rebuilt(self, source: Stream) -> bool:
-        """MP4 and MOV show their chapters and time code as tracks too. The muxer makes those anew."""
-        chapters = self._video.container.chapters() and getattr(source, "name", None) == "bin_data"
-        return bool(chapters and source.frames == len(self._video.container.chapters())) or (
-            "timecode" in source.metadata and "timecode" in self._video.stream.metadata
-        )
+    def _lead_in(self, source: Stream) -> range:
+        """The times before 0 whose packets are copied, though an edit list hides them: decoders need them."""
+        entries = source.index_entries
+        start = min(entries[0].timestamp, 0) if len(entries) else 0
+        if not isinstance(source, av.AudioStream) or not source.codec_context:
+            return range(start * (source.type == "video"), 0)
+        priming = round(_PRIMING / (source.codec_context.sample_rate or 48000) / float(source.time_base))
+        # Without an edit list of its own, the new file would play what was trimmed off.
+        return range(-priming * (self._muxer in ISO_MUXERS or start >= -priming), 0)
+
+    def _would_show_trimmed_frames(self, source: Stream) -> bool:
+        """Copied frames depend on hidden ones, which only an edit list at the start can hide again."""
+        hidden = [entry.is_discard for entry in source.index_entries]
+        while hidden and hidden[-1]:
+            hidden.pop()
+        return any(hidden) and (self._muxer not in ISO_MUXERS or hidden != sorted(hidden, reverse=True))
 
     def _can_hold(self, source: Stream) -> bool:
+        if source.type == "video" and self._would_show_trimmed_frames(source):
+            return False
         if source.type == "attachment":
             return self._muxer == "matroska"
         if source.disposition & Disposition.attached_pic and self._muxer != "mp4":
@@ -103,10 +131,21 @@ class Tracks:
         assert isinstance(sound, av.AudioStream)
         return sound
 
-    def _copy(self, packet: av.Packet, target: Stream) -> None:
-        if packet.size:
-            packet.stream = target
-            self._output.mux(packet)
+    def _copy(self, packet: av.Packet, target: Stream, lead_in: range) -> None:
+        last = self._last_times.get(target.index)
+        if not packet.size:
+            return
+        if self._video.demuxer == "mov" and packet.pts is not None and packet.dts is not None:
+            hidden = packet.is_discard or (packet.pts < 0 and target.type == "audio")
+            # The hidden packets of a later edit go back in time, and can reach into the lead-in.
+            if hidden and (packet.pts not in lead_in or (last is not None and packet.dts <= last)):
+                return
+        if packet.dts is not None:
+            if last is not None and packet.dts <= last and self._video.demuxer.startswith("mpeg"):
+                return  # Two joined segments overlap here.
+            self._last_times[target.index] = packet.dts
+        packet.stream = target
+        self._output.mux(packet)
 
     def _encode(self, packet: av.Packet, target: av.AudioStream) -> None:
         for frame in packet.decode():

@@ -8,49 +8,58 @@ from typing import Self
 import av
 from av.codec.context import Flags, ThreadType
 from av.sidedata.sidedata import Type as SideData
+from av.stream import Disposition
 from av.video.frame import PictureType
 from av.video.reformatter import Colorspace, VideoReformatter
 
 from rtshadow.errors import InputError
-from rtshadow.media.video import encoders
+from rtshadow.media.video import boxes, encoders
 from rtshadow.media.video.picture import BT709, FULL_RANGE, depth, has_alpha, turned
-from rtshadow.media.video.reader import VideoFile
-from rtshadow.media.video.tracks import Tracks, copy_labels, without_stale_tags
+from rtshadow.media.video.reader import RAW_STREAMS, VideoFile
+from rtshadow.media.video.tracks import ISO_MUXERS, Tracks, copy_labels, without_stale_tags
 
 _LIMITED_RANGE, _UNSPECIFIED = 1, 2
-_ISO_MUXERS = ("mp4", "mov", "3gp")
-_RESIZED = "the frames change size; all are scaled to that of the first"
-_LOST = {
-    SideData.DOVI_METADATA: "Dolby Vision's own layer is left out; the HDR picture under it is kept",
-    SideData.DYNAMIC_HDR_PLUS: "HDR10+ scene data is left out; HDR10 is kept",
-    SideData.SPHERICAL: "the 360° tag is left out",
-    SideData.STEREO3D: "the stereo 3D tag is left out",
-    SideData.ICC_PROFILE: "the ICC profile is left out; the colour tags are kept",
-}
+
+
+class SizeChangedError(Exception):
+    """A frame has another size than the first. Start again, with a `VideoFile` that has a `size`."""
 
 
 class VideoWriter:
     """Give each frame to `write`, and the other tracks' packets to `tracks.write`.
 
-    The file is complete when the `with` block ends without an error. `notices` names what is not kept.
-    With `double`, frames are twice as wide as the source's, as shown.
+    The file is complete when the `with` block ends without an error. `notices` names what is changed.
+    With `double`, frames are twice as wide as the source's, as shown. `codec` overrides the source's.
     """
 
-    def __init__(self, path: Path, video: VideoFile, muxer: str, quality: int | None, double: bool) -> None:
+    def __init__(
+        self,
+        path: Path,
+        video: VideoFile,
+        muxer: str,
+        quality: int | None,
+        double: bool,
+        codec: str | None = None,
+    ) -> None:
         if SideData.DOVI_METADATA in video.side_data and video.first.color_trc == _UNSPECIFIED:
             raise InputError("Dolby Vision profile 5 has no standard picture under it", "export HDR10 or HLG")
-        self.notices = [text for kind, text in _LOST.items() if kind in video.side_data]
-        self._video, self._muxer = video, muxer
-        self._encoding = encoders.choose(video, muxer)
+        self.notices: list[str] = []
+        #: The indices of the source's tracks that are in the file.
+        self.written: list[int] = []
+        self._path, self._video, self._muxer, self._double = path, video, muxer, double
+        self._carries_boxes = video.demuxer == "mov" and muxer in ISO_MUXERS
+        self._encoding = encoders.choose(video, muxer, codec)
         self._reformatter = VideoReformatter()
         self._durations: dict[int, int] = {}
         self._last: int | None = None
-        self._count = 0
+        #: How many frames were written.
+        self.count = 0
         self._time_base = video.stream.time_base or 1 / video.rate
-        if muxer == "avi" != video.muxer:  # AVI stores an entry for every tick of its clock.
+        # AVI stores an entry for every tick of its clock, and a raw stream plays a frame at every tick.
+        if muxer == "avi" != video.muxer or muxer in RAW_STREAMS:
             self._time_base = 1 / (video.stream.guessed_rate or video.rate)
         # Containers with no display matrix get their pixels turned.
-        self._turn = muxer not in (*_ISO_MUXERS, "matroska", "webm") and video.orientation.exif != 1
+        self._turn = muxer not in (*ISO_MUXERS, "matroska", "webm") and video.orientation.exif != 1
         self._output = av.open(
             f"file:{path.absolute()}",
             "w",
@@ -58,41 +67,38 @@ class VideoWriter:
             container_options=self._container_options(),
         )
         self._output.metadata.update(without_stale_tags(video.container.metadata))
-        self._copy_chapters()
+        self._output.set_chapters(video.container.chapters())
         self.tracks = Tracks(video, self._output, muxer, self.notices)
         for source in video.container.streams:
             if source.index == video.stream.index:
                 self._stream = self._add_video(quality or encoders.DEFAULT_QUALITY, double)
-            else:
-                self.tracks.add(source)
+            elif not self.tracks.add(source):
+                continue
+            self.written.append(source.index)
         self._note_changes()
 
     def _container_options(self) -> dict[str, str]:
-        if self._muxer not in _ISO_MUXERS:
+        if self._muxer not in ISO_MUXERS:
             return {}
         # Phones name their tags (place, device) like com.apple.quicktime.make, which needs its own box.
-        keyed = any("." in key for key in self._video.container.metadata)
+        keyed = any("." in key for key in self._video.container.metadata) and not self._carries_boxes
         return {
             "movflags": "faststart" + "+use_metadata_tags" * keyed,
             # The start of each track is stored on this clock, by default to the millisecond.
             "movie_timescale": str(max(self._time_base.denominator, 1000)),
         }
 
-    def _copy_chapters(self) -> None:
-        chapters = self._video.container.chapters()
-        if self._muxer in (*_ISO_MUXERS, "matroska", "webm", "asf"):
-            self._output.set_chapters(chapters)
-        elif chapters:
-            self.notices.append(f"the chapters are left out: they cannot be written to {self._muxer}")
-
     def _add_video(self, quality: int, double: bool) -> av.VideoStream:
         video, encoding, first = self._video, self._encoding, self._video.first
-        options = encoders.options(video, encoding.codec, self._muxer, quality)
+        options = encoders.options(video, encoding.codec, self._muxer, quality, encoding.pixel_format)
         # Encoders budget their bits by this rate, and SVT-AV1 takes none above 240.
         rate = min(video.rate, Fraction(240)).limit_denominator(100_000)
         stream = self._output.add_stream(encoding.encoder, rate, options, time_base=self._time_base)
         assert isinstance(stream, av.VideoStream)
         copy_labels(video.stream, stream)
+        for track in video.container.streams.data:
+            if "reel_name" in track.metadata:  # The muxer makes the time code's track from this one's tags.
+                stream.metadata["reel_name"] = track.metadata["reel_name"]
         context = stream.codec_context
         width, height, aspect = first.width, first.height, video.pixel_aspect
         if double:
@@ -113,10 +119,10 @@ class VideoWriter:
         context.color_range = _LIMITED_RANGE if self._to_yuv else first.color_range
         if first.format.name.startswith("yuvj"):
             context.color_range = FULL_RANGE
-        if first.interlaced_frame and encoding.codec in ("h264", "prores"):
+        if first.interlaced_frame and encoding.codec in ("h264", "prores", "ffv1"):
             context.flags |= Flags.interlaced_dct
             context.field_order = video.stream.codec_context.field_order
-        if encoding.codec == "hevc" and self._muxer in _ISO_MUXERS:
+        if encoding.codec == "hevc" and self._muxer in ISO_MUXERS:
             context.codec_tag = "hvc1"  # Apple's players refuse the default, hev1.
         context.thread_type = ThreadType.AUTO
         return stream
@@ -128,6 +134,8 @@ class VideoWriter:
             self.notices.append(f"{codec} video becomes {self._encoding.codec}")
         if depth(after) < depth(before):
             self.notices.append(f"{depth(before)}-bit video becomes {depth(after)}-bit")
+        if any(self._video.crop):
+            self.notices.append("the crop is applied, so the pixels that it hid are left out")
         if has_alpha(before) and not has_alpha(after):
             self.notices.append("the transparency is left out")
 
@@ -136,10 +144,10 @@ class VideoWriter:
         assert frame.pts is not None and frame.time_base is not None
         ticks = frame.time_base / self._time_base
         time, duration = round(frame.pts * ticks), round(frame.duration * ticks)
-        if not self._count:
+        if not self.count:
             self._size = frame.width, frame.height
-        elif (frame.width, frame.height) != self._size and _RESIZED not in self.notices:
-            self.notices.append(_RESIZED)
+        elif (frame.width, frame.height) != self._size:
+            raise SizeChangedError
         if self._turn:
             frame = turned(frame, self._video.orientation)
         if (frame.width, frame.height, frame.format.name) != (context.width, context.height, context.pix_fmt):
@@ -156,7 +164,7 @@ class VideoWriter:
         frame.pts, frame.time_base = time, self._time_base
         frame.pict_type = PictureType.NONE  # Else the encoder has to repeat the source's choice.
         self._durations[time] = duration
-        self._count += 1
+        self.count += 1
         self._mux(self._stream.encode(frame))
 
     def _mux(self, packets: list[av.Packet]) -> None:
@@ -167,10 +175,16 @@ class VideoWriter:
 
     def _flush(self) -> list[av.Packet]:
         packets = self._stream.encode(None)
-        if self._count < 3:  # x265 leaves the decoding times unset until it has seen a third frame.
+        if self.count < 3:  # x265 leaves the decoding times unset until it has seen a third frame.
             for packet in packets:
                 packet.dts = packet.pts
         return packets
+
+    def _carry_boxes(self) -> None:
+        streams = (self._video.container.streams[index] for index in self.written)
+        tracks = [stream.id for stream in streams if not stream.disposition & Disposition.attached_pic]
+        # A track's boxes can describe the picture, as for 360°, which two pictures side by side are not.
+        boxes.carry_over(self._video.path, self._path, [] if self._double else tracks)
 
     def __enter__(self) -> Self:
         return self
@@ -180,6 +194,8 @@ class VideoWriter:
             if kind is None:
                 self._mux(self._flush())
                 self._output.close()
+                if self._carries_boxes:
+                    self._carry_boxes()
         finally:
             with suppress(av.FFmpegError):  # A second failure would hide the first.
                 self._output.close()
