@@ -1,11 +1,13 @@
 """One photo through the enhancer."""
 
 from rtshadow.batch.cuts import VideoAnalyser
+from rtshadow.batch.losses import losses
 from rtshadow.batch.plan import MUXERS
 from rtshadow.batch.task import Result, Task
 from rtshadow.enhancer import Enhancer
 from rtshadow.errors import InputError
 from rtshadow.media.photo.formats import BY_SUFFIX, PhotoFormat
+from rtshadow.media.photo.metadata import MOTION_CLIP
 from rtshadow.media.photo.page import PagePicture, Photo
 
 
@@ -13,7 +15,8 @@ def enhance_photo(task: Task, kind: PhotoFormat) -> Result:
     if task.job.suffix in MUXERS:
         raise InputError(f"a photo cannot be written as {task.job.suffix}")
     target = BY_SUFFIX.get(task.job.suffix or "", kind)
-    photo = kind.read(task.job.source.read_bytes())
+    source = task.job.source.read_bytes()
+    photo = kind.read(source)
     originals = [page.pixels.copy() for page in photo.pages] if task.compare else []
     with task.enhancers.borrow() as enhancer:
         _enhance_pages(task, photo, enhancer)
@@ -28,6 +31,10 @@ def enhance_photo(task: Task, kind: PhotoFormat) -> Result:
 
         photo = converted(photo, target)
     data = target.write(photo, task.quality)
+    before, after = kind.parts(source), target.parts(data)
+    photo.notices += losses(zip(before, before, strict=True), zip(after, after, strict=True))
+    if MOTION_CLIP in after:
+        photo.notices.append("the motion clip in it is not enhanced")
     task.progress(1)
     with task.writing() as draft:
         draft.write_bytes(data)

@@ -278,7 +278,11 @@ def test_another_format_shows_the_same_picture(scene, tmp_path, suffix):
     with Image.open(target) as image:
         assert image.format == Image.registered_extensions()[suffix]
         if suffix in (".bmp", ".gif"):
-            assert len(scene.notices) == 2
+            assert scene.notices[1:] == [
+                "the camera's EXIF data is left out",
+                "the GPS data is left out",
+                "these tags are left out: Make",
+            ]
         else:
             assert_camera_exif(image)
 

@@ -1,5 +1,7 @@
 """Files as devices and other programs save them."""
 
+import re
+
 import av
 import numpy as np
 import pytest
@@ -11,9 +13,26 @@ from rtshadow.media.photo.formats import identify
 from rtshadow.media.photo.page import PagePicture
 from rtshadow.media.video.reader import VideoFile
 from rtshadow.pipeline.geometry import Box
+from tests.batch.witnesses import needs_tools, probe, read_tags
 from tests.pictures import psnr
 
 FOLDERS = "androidx-media", "exif-orientation-examples", "golang-image", "pillow", "pillow_heif", "pngsuite"
+#: ExifTool's groups and tags that only say how the pixels are stored, and so change with the encoder.
+ENCODING = re.compile(
+    r"(IFD1|Adobe):.*|.*:(.*Thumbnail.*|CompressorName|HandlerDescription|VideoFieldOrder|VideoScanType"
+    r"|FillOrder|Tile.*|SampleFormat|Transparency|Rotation|Display(Width|Height)|.*Dimensions|TrackDefault)"
+    r"|File:(.*Mask|ColorSpace|RenderingIntent)|.*:(MetaImageSize|HandlerVendorID|Encoder)"
+    r"|ExifTool:Warning|Matroska:(MajorBrand|MinorVersion|CompatibleBrands|Duration)"
+)
+#: ExifTool's tags that the samples lose, and the words in the notice that must then name them.
+NAMED = {
+    "SignificantBits": "sBIT",
+    "BackgroundColor": "bKGD",
+    r"Track\d:(Gen|Meta|ContentDescribes|Warning|SampleTime|SampleDuration)": "data track",
+    "Ambient": "ambient_viewing_environment",
+}
+
+pytestmark = needs_tools
 
 
 @pytest.fixture
@@ -26,11 +45,25 @@ def rewrite(scene, tmp_path):
 
     scene.analyse_still = darken
 
+    done = []
+
     def run(source):
         batch = Batch(make_plan([source], str(tmp_path)), lambda **_: scene)
         batch.run()
+        done.append((source, tmp_path / source.name, batch.results[0]))
         return batch.results[0], tmp_path / source.name
 
+    def assert_no_unnamed_loss():
+        written = [entry for entry in done if not entry[2].failure]
+        tags = read_tags(*(path for *paths, _ in written for path in paths))
+        for (source, _, result), before, after in zip(written, tags[::2], tags[1::2], strict=True):
+            arrived = {name.partition(":")[2] for name in after}
+            named = [tag for tag, words in NAMED.items() if words in " ".join(result.notices)]
+            lost = [name for name in before if name.partition(":")[2] not in arrived]
+            lost = [name for name in lost if not ENCODING.fullmatch(name)]
+            assert [name for name in lost if not any(re.search(tag, name) for tag in named)] == [], source
+
+    run.assert_no_unnamed_loss = assert_no_unnamed_loss
     return run
 
 
@@ -75,6 +108,7 @@ def test_photos(data, rewrite, folder):
             assert psnr(*(PagePicture(page)[:, :][visible] for page in (before, after))) > 30, source
             if before.alpha and before.pixels[..., -1].min() == 0:
                 assert psnr(before.pixels[..., -1], after.pixels[..., -1]) > 40, source
+    rewrite.assert_no_unnamed_loss()
 
 
 def test_videos(data, rewrite):
@@ -92,3 +126,11 @@ def test_videos(data, rewrite):
                 assert (after.color_range == 2) == (before.color_range == 2), source
         (old_times, old_packets), (new_times, new_packets) = other_tracks(source), other_tracks(target)
         assert new_packets == old_packets and new_times == pytest.approx(old_times, abs=1e-3), source
+        old, new = (
+            [(s["codec_type"], s["disposition"]["forced"]) for s in probe(path)["streams"]]
+            for path in (source, target)
+        )
+        assert new == [track for track in old if track[0] != "data"], source
+        assert sum("data track" in notice for notice in result.notices) == len(old) - len(new), source
+        assert not any("tags" in notice for notice in result.notices), source
+    rewrite.assert_no_unnamed_loss()

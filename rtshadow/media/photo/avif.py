@@ -4,43 +4,53 @@ So a still is encoded by imagecodecs and set into a file that Pillow wrote aroun
 """
 
 import struct
-from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 
 import imagecodecs
 from PIL import Image
 
 from rtshadow.errors import InputError
+from rtshadow.media.photo.boxes import box_parts, extras, find_boxes, with_extras
+from rtshadow.media.photo.metadata import metadata_parts
 from rtshadow.media.photo.page import Page, Photo, make_page, samples
 from rtshadow.media.photo.pillow import encode, metadata, open_image, read_frames, tags, timing, to_image
 
 _QUALITY, _SPEED = 85, 8
-#: Boxes that hold the ones of interest, and the bytes that come before their children.
-_PARENTS = {b"meta": 4, b"iprp": 0, b"ipco": 0}
-_LOST = {b"clap": "the crop is left out", b"tmap": "the HDR gain map is left out, so the photo shows as SDR"}
 #: Bytes in libavif's `iloc` box before its first item, and for each item.
 _ILOC_HEADER, _ILOC_ITEM = 8, 14
 
 
 def read(data: bytes) -> Photo:
     image = open_image(data, "AVIF")
-    boxes = _boxes(data)
+    boxes = find_boxes(data)
     flags = data[boxes[b"av1C"][0]][2] if boxes[b"av1C"] else 0
     bits = 12 if flags & 0x20 else 10 if flags & 0x40 else 8
     if getattr(image, "is_animated", False):
         if bits > 8:
             raise InputError(f"animated {bits}-bit AVIF is not supported")
-        return read_frames(image)
+        return replace(read_frames(image), trailer=extras(data))
     page = make_page(imagecodecs.avif_decode(data), bits, **metadata(image))
     page.native = {"pixelformat": "yuv420" if flags & 0x04 else "yuv422" if flags & 0x08 else "yuv444"}
     if boxes[b"nclx"]:
         primaries, transfer = struct.unpack_from(">HH", data[boxes[b"nclx"][0]], 4)
         page.cicp = primaries, transfer
-    brands = data[boxes[b"ftyp"][0]]
-    return Photo([page], notices=[text for kind, text in _LOST.items() if boxes[kind] or kind in brands])
+    return Photo([page], trailer=extras(data))
+
+
+def parts(data: bytes) -> Iterator[str]:
+    info = open_image(data, "AVIF").info
+    yield from metadata_parts(info.get("exif"), info.get("xmp"))
+    yield from box_parts(data)
+    if find_boxes(data)[b"clap"]:  # libavif gives the whole picture, where libheif crops it.
+        yield "the crop"
 
 
 def write(photo: Photo, quality: int | None) -> bytes:
+    return with_extras(_encode(photo, quality), photo.trailer)
+
+
+def _encode(photo: Photo, quality: int | None) -> bytes:
     page = photo.pages[0]
     if photo.animated:
         images = [to_image(page) for page in photo.pages]
@@ -78,7 +88,7 @@ def _replace_picture(frame: bytes, picture: bytes, items: int) -> bytes:
     libavif wrote both with the same channels, so their boxes match in order and size.
     """
     file = bytearray(frame)
-    into, source = _boxes(frame), _boxes(picture)
+    into, source = find_boxes(frame), find_boxes(picture)
     for kind in (b"ispe", b"pixi", b"av1C", b"nclx"):
         for target, box in zip(into[kind], source[kind], strict=True):
             memoryview(file)[target] = picture[box]
@@ -93,17 +103,3 @@ def _replace_picture(frame: bytes, picture: bytes, items: int) -> bytes:
     last = into[b"mdat"][0].start - 8
     struct.pack_into(">I", file, last, len(file) - last)
     return bytes(file)
-
-
-def _boxes(data: bytes) -> dict[bytes, list[slice]]:
-    """Where the contents of each kind of box are. A colour box goes by its type, such as `nclx`."""
-    boxes = defaultdict(list)
-    start = 0
-    while start + 8 <= len(data):
-        size, kind = struct.unpack_from(">I4s", data, start)
-        if size < 8:  # To the end of the file, or over 4 GB: the pixels, which come last.
-            break
-        name = data[start + 8 : start + 12] if kind == b"colr" else kind
-        boxes[name].append(slice(start + 8, start + size))
-        start += 8 + _PARENTS[kind] if kind in _PARENTS else size
-    return boxes

@@ -1,4 +1,4 @@
-"""Convert a photo for another format, with a notice for everything that is lost."""
+"""Convert a photo for another format, with a notice for everything that its pixels lose."""
 
 from dataclasses import replace
 
@@ -8,6 +8,7 @@ from pillow_heif import set_orientation
 from rtshadow.media.colour.spaces import SRGB, to_codes, to_values
 from rtshadow.media.orientation import Orientation
 from rtshadow.media.photo.formats import PhotoFormat
+from rtshadow.media.photo.metadata import without_claims
 from rtshadow.media.photo.page import Page, Photo, rescaled
 
 
@@ -37,7 +38,7 @@ def _upright(page: Page) -> Page:
         pixels=page.orientation.upright(page.pixels),
         orientation=Orientation(),
         exif=tags["exif"],
-        xmp=tags["xmp"],
+        xmp=without_claims(tags["xmp"]),
         dpi=page.dpi and (page.dpi[::-1] if page.orientation.swap else page.dpi),
         native=None,
     )
@@ -62,8 +63,6 @@ def _converted(page: Page, target: PhotoFormat, notices: list[str]) -> Page:
             paper = float(page.colours < 4)
             colours = to_codes(paper + (to_values(colours) - paper) * to_values(alpha), colours.dtype)
         page, alpha = replace(page, alpha=False), alpha[..., :0]
-    if (page.exif or page.xmp) and "metadata" not in target.holds:
-        notices.append(f"the metadata is left out, since {target.name} has none")
     pixels = np.concatenate([colours, alpha], axis=2)
     if page.bits > target.bits:
         notices.append(f"{page.bits} bits become {target.bits}")

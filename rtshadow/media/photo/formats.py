@@ -1,4 +1,4 @@
-"""The photo formats: how each is recognised, what it can hold, and where its reader and writer are."""
+"""The photo formats: how each is recognised, what it can hold, and which module handles it."""
 
 import re
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class PhotoFormat:
     signature: bytes
     #: The most bits of a sample.
     bits: int
-    #: What it can store, out of alpha, animation, cicp, cmyk, grey, icc, metadata and pages.
+    #: What it can store, out of alpha, animation, cicp, cmyk, grey, icc and pages.
     holds: set[str]
 
     def read(self, data: bytes) -> "Photo":
@@ -55,8 +55,12 @@ class PhotoFormat:
                 photo.notices.append(f"{merged} repeated frames are merged; the timing is the same")
         return data
 
+    def parts(self, data: bytes) -> list[str]:
+        """What a file holds besides pixels and colours. A part has the same name in every format."""
+        return list(import_module(f"rtshadow.media.photo.{self.module}").parts(data))
 
-_COMMON = {"alpha", "grey", "icc", "metadata"}
+
+_COMMON = {"alpha", "grey", "icc"}
 #: AVIF comes before HEIC, since both can have the brand `mif1`.
 FORMATS = (
     PhotoFormat(

@@ -1,11 +1,14 @@
 """HEIC. libheif turns the pixels upright as it decodes them."""
 
 import io
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pillow_heif
 
+from rtshadow.media.photo.boxes import box_parts, extras, with_extras
+from rtshadow.media.photo.metadata import metadata_parts
 from rtshadow.media.photo.page import Page, Photo, check_size, check_total, make_page, samples
 from rtshadow.media.photo.thumbnails import clean_exif, clean_xmp
 
@@ -20,16 +23,15 @@ def read(data: bytes) -> Photo:
     for image in file:
         check_size(*image.size)
     check_total(sum(image.size[0] * image.size[1] for image in file))
-    photo = Photo([_read_page(image) for image in file], primary=file.primary_index)
-    # pillow-heif reads these but has no way to write them.
-    if any(page.native.get("depth_images") for page in photo.pages):
-        photo.notices.append("the depth map is left out")
-    kinds = [kind for page in photo.pages for kind in page.native.get("aux", {})]
-    if any("gainmap" in kind for kind in kinds) or b"tmap" in data[: int.from_bytes(data[:4])]:
-        photo.notices.append("the HDR gain map is left out, so the photo shows as SDR")
-    if any("gainmap" not in kind for kind in kinds):
-        photo.notices.append("the auxiliary pictures (mattes) are left out")
-    return photo
+    return Photo([_read_page(image) for image in file], primary=file.primary_index, trailer=extras(data))
+
+
+def parts(data: bytes) -> Iterator[str]:
+    for image in pillow_heif.open_heif(io.BytesIO(data)):
+        info: dict[str, Any] = dict(image.info)
+        yield from metadata_parts(info.get("exif"), info.get("xmp"))
+        yield from (f"the metadata {block['content_type'] or block['type']}" for block in info["metadata"])
+    yield from box_parts(data)
 
 
 def _read_page(image: pillow_heif.HeifImage) -> Page:
@@ -66,7 +68,7 @@ def write(photo: Photo, quality: int | None) -> bytes:
         primary_index=photo.primary,
         enc_params={"preset": "fast"},
     )
-    return output.getvalue()
+    return with_extras(output.getvalue(), photo.trailer)
 
 
 def _info(page: Page) -> dict[str, Any]:

@@ -5,16 +5,25 @@ segment of metadata is put back as it was.
 """
 
 import io
+import re
 import struct
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import cv2
-import imagecodecs
 from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile, get_sampling
 from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
+from rtshadow.media.photo import jpeg_damage
+from rtshadow.media.photo.metadata import (
+    IPTC_RESOURCE,
+    metadata_parts,
+    photoshop_parts,
+    read_iptc,
+    trailer_parts,
+)
 from rtshadow.media.photo.page import Page, Photo, check_total, make_page, samples
 from rtshadow.media.photo.pillow import encode, metadata, open_image, read_page, tags, to_image
 from rtshadow.media.photo.thumbnails import EXIF_HEADER, clean_exif, clean_photoshop, clean_xmp
@@ -23,12 +32,15 @@ from rtshadow.media.photo.thumbnails import EXIF_HEADER, clean_exif, clean_photo
 Segment = tuple[int, bytes]
 
 _QUALITY = 95
-_APP0, _APP14, _SCAN = 0xE0, 0xEE, 0xDA
+_APP0, _APP13, _APP14, _COMMENT, _HUFFMAN, _SCAN = 0xE0, 0xED, 0xEE, 0xFE, 0xC4, 0xDA
+_END = b"\xff\xd9"
 _MAX_SEGMENT = 65533
 _XMP, _PHOTOSHOP, _MPF = b"http://ns.adobe.com/xap/1.0/\0", b"Photoshop 3.0\0", b"MPF\0"
 #: The tag that lists a file's pictures, and the classes of picture in it (CIPA DC-007).
 _MP_ENTRIES, _PREVIEW, _VIEW = 0xB002, 1, 2
 _GAIN_MAP_MARKS = (b"hdrgm", b"HDRGainMap", b"iso:ts:21496")
+#: Segments that describe the pixels, hold previews, or are listed by their contents.
+_ORDINARY = (b"JFIF\0", b"JFXX\0", b"ICC_PROFILE\0", b"Adobe", _MPF, _PHOTOSHOP)
 
 
 @dataclass
@@ -52,6 +64,7 @@ class _Part:
 
 
 def read(data: bytes) -> Photo:
+    data = _with_end_marker(data)
     image = _open(data)
     first = _read_page(image, data)
     photo = Photo([first], native=[])
@@ -72,19 +85,42 @@ def read(data: bytes) -> Photo:
             photo.pages.append(_read_page(other, part.data))
             photo.pages[-1].orientation = first.orientation
     photo.native.append(_Part(data[position:]))
-    if any(b"ftyp" in part.data for part in photo.native if part.entry is None):
-        photo.notices.append("the motion clip in it is not enhanced")
     return photo
+
+
+def parts(data: bytes) -> Iterator[str]:
+    data = _with_end_marker(data)
+    segments = _metadata_segments(data)
+    for marker, body in segments:
+        if body.startswith((EXIF_HEADER, _XMP)):
+            yield from metadata_parts(body, None) if body.startswith(EXIF_HEADER) else ["XMP"]
+        elif marker == _COMMENT:
+            yield "the comment"
+        elif not body.startswith(_ORDINARY):
+            name = re.split(rb"[^ -~]", body[:40])[0].decode()
+            yield f"the APP{marker - _APP0} segment {name}".strip()
+    yield from photoshop_parts(_resources(segments))
+    position = _end(data)
+    for number, kind, start, size in _further_pictures(data, segments, position):
+        yield from trailer_parts(data[position:start])
+        position = start + size
+        if any(mark in data[start:position] for mark in _GAIN_MAP_MARKS):
+            yield "the HDR gain map"
+        elif kind != _PREVIEW:
+            yield f"the appended picture {number}"
+    yield from trailer_parts(data[position:])
 
 
 def write(photo: Photo, quality: int | None) -> bytes:
     first = photo.pages[0]
     if photo.native is None:
-        options = tags(first) | {"quality": quality or _QUALITY, "subsampling": 0}
-        for name, value, room in (("EXIF", first.exif, _MAX_SEGMENT), ("XMP", first.xmp, _MAX_SEGMENT - 29)):
-            if value and len(value) > room:
-                photo.notices.append(f"the {name} data is left out: it is too long for JPEG")
-                del options[name.lower()]
+        options: dict[str, Any] = tags(first) | {"quality": quality or _QUALITY, "subsampling": 0}
+        for name, room in (("exif", _MAX_SEGMENT), ("xmp", _MAX_SEGMENT - len(_XMP))):
+            if len(options[name] or b"") > room:
+                del options[name]
+        if first.iptc:
+            resource = struct.pack(">4sHHI", b"8BIM", IPTC_RESOURCE, 0, len(first.iptc)) + first.iptc
+            options["extra"] = _packed(_photoshop_segments(resource + bytes(len(resource) % 2)))
         return encode([_to_image(first)], "JPEG", **options)
     image = _to_image(first)
     file = bytearray(_encode(image, first.native, quality))
@@ -113,12 +149,16 @@ def _open(data: bytes) -> JpegImageFile:
 
 
 def _read_page(image: JpegImageFile, data: bytes) -> Page:
-    # Pillow's own memory would have to be copied twice on its way to an array. It does notice an early
-    # end, though, and it knows which CMYK files are inverted.
-    if image.mode == "CMYK" or not data.endswith(b"\xff\xd9", 0, _end(data)):
-        page = read_page(image)
-    else:
-        page = make_page(imagecodecs.jpeg8_decode(data), **metadata(image))
+    headers = _segments(data)
+    tables = b"".join(body for marker, body, _ in headers if marker == _HUFFMAN)
+    pixels = jpeg_damage.decode(
+        data, tables, headers[-1][2], _end(data), image.mode, "progressive" in image.info
+    )
+    # Pillow's own memory has to be copied twice on its way to an array, but it knows which CMYK is inverted.
+    page = (
+        read_page(image) if pixels is None or image.mode == "CMYK" else make_page(pixels, **metadata(image))
+    )
+    page.iptc = read_iptc(_resources(_metadata_segments(data)))
     page.native = _stream(image, data)
     return page
 
@@ -142,14 +182,32 @@ def _stream(image: JpegImageFile, data: bytes) -> _Stream:
         "progressive": "progressive" in image.info,
         "keep_rgb": image.mode == "RGB" and image.info.get("adobe_transform") == 0,
     }
-    segments = [(marker, body) for marker, body, _ in _segments(data) if marker >= _APP0]
-    return _Stream(_without_previews(segments), options, image.size)
+    return _Stream(_without_previews(_metadata_segments(data)), options, image.size)
+
+
+def _metadata_segments(data: bytes) -> list[Segment]:
+    return [(marker, body) for marker, body, _ in _segments(data) if marker >= _APP0]
+
+
+def _resources(segments: list[Segment]) -> bytes:
+    """Photoshop's image resources. One block of them can span several segments."""
+    return b"".join(body[len(_PHOTOSHOP) :] for _, body in segments if body.startswith(_PHOTOSHOP))
+
+
+def _photoshop_segments(resources: bytes) -> list[Segment]:
+    room = _MAX_SEGMENT - len(_PHOTOSHOP)
+    return [
+        (_APP13, _PHOTOSHOP + resources[start : start + room]) for start in range(0, len(resources), room)
+    ]
+
+
+def _packed(segments: list[Segment]) -> bytes:
+    return b"".join(struct.pack(">BBH", 0xFF, marker, len(body) + 2) + body for marker, body in segments)
 
 
 def _without_previews(segments: list[Segment]) -> list[Segment]:
     kept = []
-    resources = b"".join(body[len(_PHOTOSHOP) :] for _, body in segments if body.startswith(_PHOTOSHOP))
-    resources = clean_photoshop(resources)
+    resources = _photoshop_segments(clean_photoshop(_resources(segments)))
     for marker, body in segments:
         if marker == _APP14 or body.startswith((b"JFXX\0", b"FPXR\0")):
             continue  # The encoder says itself how it stored the colours. The other two hold previews.
@@ -159,11 +217,10 @@ def _without_previews(segments: list[Segment]) -> list[Segment]:
             body = clean_exif(body) or body
         elif body.startswith(_XMP):
             body = clean_xmp(body) or body
-        elif body.startswith(_PHOTOSHOP):  # One block of resources can span several segments.
-            room = _MAX_SEGMENT - len(_PHOTOSHOP)
+        elif body.startswith(_PHOTOSHOP):
             if not resources:
                 continue
-            body, resources = _PHOTOSHOP + resources[:room], resources[room:]
+            _, body = resources.pop(0)
         kept.append((marker, body))
     return kept
 
@@ -172,8 +229,7 @@ def _encode(image: Image.Image, stream: _Stream, quality: int | None) -> bytes:
     options = stream.options | ({"qtables": None, "quality": quality} if quality else {})
     data = encode([image], "JPEG", **options)
     marker, _, end = _segments(data)[0]
-    packed = (struct.pack(">BBH", 0xFF, marker, len(body) + 2) + body for marker, body in stream.segments)
-    return b"".join([data[:2], *packed, memoryview(data)[end if marker == _APP0 else 2 :]])
+    return b"".join([data[:2], _packed(stream.segments), memoryview(data)[end if marker == _APP0 else 2 :]])
 
 
 def _segments(data: bytes) -> list[tuple[int, bytes, int]]:
@@ -192,9 +248,20 @@ def _segments(data: bytes) -> list[tuple[int, bytes, int]]:
         start = end
 
 
+def _with_end_marker(data: bytes) -> bytes:
+    """Samsung's panoramas have none before their trailer, whose index says where that starts."""
+    index = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
+    if not (data.endswith(b"SEFT") and index > 0 and data.startswith(b"SEFH", index)):
+        return data
+    entries = data[index + 12 : -8]
+    distances = [distance for (distance,) in struct.iter_unpack("<4xI4x", entries[: len(entries) // 12 * 12])]
+    start = index - max(distances, default=0)
+    return data if start <= 0 or _end(data) <= start else data[:start] + _END + data[start:]
+
+
 def _end(data: bytes) -> int:
     """Where the first picture ends. Within a scan, 0xFF is never followed by 0xD9."""
-    end = data.find(b"\xff\xd9", _segments(data)[-1][2])
+    end = data.find(_END, _segments(data)[-1][2])
     return len(data) if end < 0 else end + 2
 
 

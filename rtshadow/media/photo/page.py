@@ -47,6 +47,8 @@ class Page:
     #: Starts with b"Exif\0\0".
     exif: bytes | None = None
     xmp: bytes | None = None
+    #: IPTC's records: caption, keywords, copyright.
+    iptc: bytes | None = None
     dpi: tuple[float, float] | None = None
     #: How long a frame of an animation is shown, in milliseconds.
     duration: float = 0
@@ -112,8 +114,10 @@ class Photo:
     primary: int = 0
     #: Private data that the format's reader keeps for its writer. None after a change of format.
     native: Any = None
-    #: What a new file does not keep, in words for the user.
+    #: How a new file differs, in words for the user. Parts that it lacks are found by comparing the files.
     notices: list[str] = field(default_factory=list)
+    #: Bytes that follow the picture in its file, and can follow it again in the same format.
+    trailer: bytes = b""
 
 
 def make_page(pixels: np.ndarray, bits: int | None = None, **fields: Any) -> Page:

@@ -5,8 +5,10 @@ import zlib
 from collections.abc import Iterator
 
 import imagecodecs
+from PIL.PngImagePlugin import MAX_TEXT_CHUNK
 
 from rtshadow.errors import InputError
+from rtshadow.media.photo.metadata import metadata_parts, trailer_parts
 from rtshadow.media.photo.page import Page, Photo, make_page, samples
 from rtshadow.media.photo.palette import indexed_image
 from rtshadow.media.photo.pillow import encode, metadata, open_image, read_frames, timing, to_image
@@ -14,11 +16,13 @@ from rtshadow.media.photo.thumbnails import EXIF_HEADER, clean_exif
 
 Chunk = tuple[bytes, bytes]
 
-#: The signature and IHDR, and where in them the bit depth is.
-_HEADER, _DEPTH = 33, 24
+#: The signature and IHDR, and where in them the bit depth and the interlace flag are.
+_HEADER, _DEPTH, _INTERLACE = 33, 24, 28
 #: Chunks that PNG marks as unsafe to copy, but that hold for the edited pixels too.
 _KEPT_CHUNKS = (b"iCCP", b"sRGB", b"gAMA", b"cHRM", b"cICP", b"mDCV", b"cLLI", b"tIME", b"sCAL")
 _XMP, _HEX_EXIF = b"XML:com.adobe.xmp\0", b"Raw profile type exif\0"
+#: Chunks about the pixels, their colours and their timing, and Apple's index of the pixels.
+_PICTURE_CHUNKS = (b"PLTE", b"tRNS", b"iCCP", b"sRGB", b"cICP", b"pHYs", b"acTL", b"fcTL", b"iDOT", b"IEND")
 
 
 def read(data: bytes) -> Photo:
@@ -31,8 +35,8 @@ def read(data: bytes) -> Photo:
     else:  # Pillow would drop the low byte.
         image.load()  # For the metadata that follows the pixels.
         photo = Photo([make_page(imagecodecs.png_decode(data), **metadata(image))])
-    if hexadecimal := image.info.get(_HEX_EXIF[:-1].decode()):  # ImageMagick's way to store EXIF.
-        photo.pages[0].exif = photo.pages[0].exif or clean_exif(bytes.fromhex(hexadecimal.split("\n", 3)[3]))
+    photo.pages[0].exif = photo.pages[0].exif or clean_exif(_hex_exif(chunks))
+    photo.trailer = dict(chunks).get(b"IEND", b"")
     for kind, body in chunks:
         if kind == b"cICP":
             for page in photo.pages:
@@ -45,6 +49,31 @@ def read(data: bytes) -> Photo:
     ]
     photo.native = {"chunks": kept, "default_image": image.info.get("default_image")}
     return photo
+
+
+def parts(data: bytes) -> Iterator[str]:
+    chunks = list(_chunks(data))
+    yield from metadata_parts(dict(chunks).get(b"eXIf") or _hex_exif(chunks), None)
+    for kind, body in chunks:
+        if kind in (b"tEXt", b"zTXt", b"iTXt") and not body.startswith(_HEX_EXIF):
+            keyword = body.partition(b"\0")[0].decode("latin-1")
+            yield "XMP" if body.startswith(_XMP) else f"tag {keyword}"
+        elif kind not in (*_PICTURE_CHUNKS, b"eXIf") and not body.startswith(_HEX_EXIF):
+            yield f"the {kind.decode('latin-1')} chunk"
+    yield from ["the interlace flag"] * data[_INTERLACE]
+    yield from trailer_parts(dict(chunks).get(b"IEND", b""))
+
+
+def _hex_exif(chunks: list[Chunk]) -> bytes | None:
+    """EXIF as ImageMagick stores it: as hexadecimal text after three lines."""
+    for kind, body in chunks:
+        if body.startswith(_HEX_EXIF):
+            text = body[len(_HEX_EXIF) :]
+            if kind == b"zTXt" or (kind == b"iTXt" and text[0]):
+                packed = text[1:] if kind == b"zTXt" else text[2:].split(b"\0", 2)[2]
+                text = zlib.decompressobj().decompress(packed, MAX_TEXT_CHUNK)
+            return bytes.fromhex(text.split(b"\n", 3)[3].decode())
+    return None
 
 
 def write(photo: Photo, quality: int | None) -> bytes:
@@ -66,15 +95,16 @@ def write(photo: Photo, quality: int | None) -> bytes:
     if page.xmp:
         chunks = [*chunks, (b"iTXt", _XMP + bytes(4) + page.xmp)]
     packed = (struct.pack(">I", len(b)) + k + b + struct.pack(">I", zlib.crc32(k + b)) for k, b in chunks)
-    return b"".join([data[:_HEADER], *packed, data[_HEADER:]])
+    return b"".join([data[:_HEADER], *packed, data[_HEADER:], photo.trailer])
 
 
 def _chunks(data: bytes) -> Iterator[Chunk]:
-    """All that lie between IHDR and IEND, but for the pixels."""
+    """All after IHDR, but for the pixels. In place of IEND's contents comes whatever follows it."""
     start = _HEADER
     while start + 12 <= len(data):
         size, kind = struct.unpack_from(">I4s", data, start)
         if kind == b"IEND":
+            yield kind, data[start + 12 :]
             return
         if kind not in (b"IDAT", b"fdAT"):
             yield kind, data[start + 8 : start + 8 + size]

@@ -3,6 +3,7 @@
 import io
 import re
 import struct
+from collections.abc import Iterator
 
 from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
@@ -10,7 +11,7 @@ EXIF_HEADER = b"Exif\0\0"
 
 _JPEG = re.compile(rb"\xff\xd8\xff[\xc0\xc4\xdb\xe0\xe1\xfe].*?\xff\xda.*?\xff\xd9", re.DOTALL)
 _XMP_PREVIEWS = re.compile(rb"<((?:xmp|xap):Thumbnails|GImage:Data)\b(?:[^>]*/>|.*?</\1>)", re.DOTALL)
-_PHOTOSHOP_PREVIEWS = (0x0409, 0x040C)
+PHOTOSHOP_PREVIEWS = (0x0409, 0x040C)
 _STRIP_OFFSETS, _STRIP_BYTE_COUNTS = 273, 279
 
 
@@ -50,13 +51,24 @@ def clean_xmp(xmp: bytes | str | None) -> bytes | None:
     return _XMP_PREVIEWS.sub(b"", xmp.encode() if isinstance(xmp, str) else xmp)
 
 
+def photoshop_resources(resources: bytes) -> Iterator[tuple[int, bytes, bytes]]:
+    """The number, contents and whole bytes of each of Photoshop's image resources."""
+    start = 0
+    while resources.startswith(b"8BIM", start) and start + 12 <= len(resources):
+        body = start + 10 + (resources[start + 6] + 2 & ~1)
+        size = int.from_bytes(resources[body - 4 : body])
+        stop = body + size + size % 2
+        yield (
+            int.from_bytes(resources[start + 4 : start + 6]),
+            resources[body : body + size],
+            resources[start:stop],
+        )
+        start = stop
+
+
 def clean_photoshop(resources: bytes) -> bytes:
     """Photoshop's image resources, which also hold IPTC captions and paths, without previews."""
-    kept, start = [], 0
-    while resources.startswith(b"8BIM", start) and start + 12 <= len(resources):
-        size_at = start + 6 + (resources[start + 6] + 2 & ~1)
-        stop = size_at + 4 + (int.from_bytes(resources[size_at : size_at + 4]) + 1 & ~1)
-        if int.from_bytes(resources[start + 4 : start + 6]) not in _PHOTOSHOP_PREVIEWS:
-            kept.append(resources[start:stop])
-        start = stop
-    return b"".join(kept) + resources[start:]
+    for number, _, whole in photoshop_resources(resources):
+        if number in PHOTOSHOP_PREVIEWS:
+            resources = resources.replace(whole, b"")
+    return resources

@@ -2,6 +2,7 @@
 
 import io
 import struct
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +14,7 @@ from tifffile import COMPRESSION, DATATYPE, EXTRASAMPLE, PHOTOMETRIC
 from rtshadow.errors import InputError
 from rtshadow.media.orientation import Orientation
 from rtshadow.media.photo.formats import RAW_REFUSAL
+from rtshadow.media.photo.metadata import metadata_parts, photoshop_parts, read_iptc, tag_parts
 from rtshadow.media.photo.page import Page, Photo, check_size, check_total, make_page, rescaled, samples
 from rtshadow.media.photo.palette import to_indexed
 from rtshadow.media.photo.thumbnails import clean_photoshop, clean_xmp
@@ -30,6 +32,7 @@ _KEPT_COMPRESSIONS = (COMPRESSION.NONE, COMPRESSION.LZW, COMPRESSION.PACKBITS, C
 _MAX_SAMPLES = 8
 
 _ORIENTATION, _XMP, _PHOTOSHOP, _ICC, _LAYERS, _DNG_VERSION = 274, 700, 34377, 34675, 37724, 50706
+_IPTC = 33723
 #: Description, make, model, software, date, artist and copyright: the texts that EXIF shares with TIFF.
 _TEXTS = (270, 271, 272, 305, 306, 315, 33432)
 #: Tags that lay out the old pixels, or that `write` makes from the page's fields.
@@ -54,12 +57,26 @@ def read(data: bytes) -> Photo:
         for page in pages:
             _check(page, len(data))
         check_total(sum(page.imagewidth * page.imagelength for page in pages))
-        photo = Photo([_read_page(page, data) for page in pages], native=file.byteorder)
-        if any(_LAYERS in page.tags for page in pages):
-            photo.notices.append("Photoshop's layers are left out; the flattened picture is kept")
-        if any(not page.is_reduced for page in nested):
-            photo.notices.append("the pictures nested in its pages are left out")
-        return photo
+        return Photo([_read_page(page, data) for page in pages], native=file.byteorder)
+
+
+def parts(data: bytes) -> Iterator[str]:
+    with tifffile.TiffFile(io.BytesIO(data)) as file:
+        everything = [page.aspage() for page in file.pages]
+        for page in [page for page in everything if not page.is_reduced] or everything:
+            codes = [tag.code for tag in page.tags]
+            yield from tag_parts(code for code in codes if code != _LAYERS)
+            yield from metadata_parts(_read_exif(data, page.offset), page.tags.valueof(_XMP))
+            yield from photoshop_parts(_raw(page, _PHOTOSHOP, data))
+            yield from ["IPTC"] * (_IPTC in codes) + ["Photoshop's layer data"] * (_LAYERS in codes)
+            if any(not child.aspage().is_reduced for child in page.pages or ()):
+                yield "a picture nested in a page"
+
+
+def _raw(page: tifffile.TiffPage, code: int, data: bytes) -> bytes:
+    """A tag's value as it is stored, or nothing."""
+    tag = page.tags.get(code)
+    return data[tag.valueoffset : tag.valueoffset + tag.valuebytecount] if tag else b""
 
 
 def _check(page: tifffile.TiffPage, size: int) -> None:
@@ -106,6 +123,7 @@ def _read_page(source: tifffile.TiffPage, data: bytes) -> Page:
         icc=source.iccprofile,
         exif=_read_exif(data, source.offset),
         xmp=clean_xmp(tags[_XMP][3]) if _XMP in tags else None,
+        iptc=_raw(source, _IPTC, data) or read_iptc(_raw(source, _PHOTOSHOP, data)),
         dpi=source.get_resolution("inch") if density and source.resolutionunit > 1 else None,
         native={"tags": tags, "compression": source.compression, "extras": extras, "density": density},
     )
@@ -178,6 +196,7 @@ def _layout(page: Page, quality: int | None) -> dict[str, Any]:
 def _tags(page: Page, exif: Image.Exif, order: str) -> list[Any]:
     tags: list[Any] = [(_XMP, 1, len(page.xmp), page.xmp, False)] if page.xmp else []
     if page.native is None:
+        tags += [(_IPTC, 7, len(page.iptc), page.iptc, False)] if page.iptc else []
         texts = ((code, exif[code]) for code in _TEXTS if isinstance(exif.get(code), str))
         # Pillow reads the bytes of a text as Latin-1.
         return tags + [(code, 2, 0, text.encode("latin-1", "replace"), False) for code, text in texts]

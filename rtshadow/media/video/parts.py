@@ -59,8 +59,8 @@ def parts(video: VideoFile, written: Collection[int] | None = None) -> list[tupl
     for key, value in tags:
         name = key.lower().removesuffix("-eng")
         if without_stale_tags({key: value}) and not _AUTOMATIC_TAG.fullmatch(f"{name}={value}"):
-            # Containers name the same tag differently, so its value is what counts.
-            found.append((f"tag {name}", value))
+            # Containers name the same tag differently, so its value is what counts. MP4 rounds a location.
+            found.append((f"tag {name}", name if name == "location" else value))
     names = ["the list of chapters"] * bool(video.container.chapters())
     names += ["the interlace flag"] * video.first.interlaced_frame
     side_data = {kind.name.lower() for kind in video.side_data} | {

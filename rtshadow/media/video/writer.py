@@ -60,13 +60,16 @@ class VideoWriter:
             self._time_base = 1 / (video.stream.guessed_rate or video.rate)
         # Containers with no display matrix get their pixels turned.
         self._turn = muxer not in (*ISO_MUXERS, "matroska", "webm") and video.orientation.exif != 1
+        tags = without_stale_tags(video.container.metadata)
+        if self._carries_boxes:  # They hold all tags but those of the file's header.
+            tags = {key: value for key, value in tags.items() if key in ("creation_time", "timecode")}
         self._output = av.open(
             f"file:{path.absolute()}",
             "w",
             format=muxer,
-            container_options=self._container_options(),
+            container_options=self._container_options(tags),
         )
-        self._output.metadata.update(without_stale_tags(video.container.metadata))
+        self._output.metadata.update(tags)
         self._output.set_chapters(video.container.chapters())
         self.tracks = Tracks(video, self._output, muxer, self.notices)
         for source in video.container.streams:
@@ -77,11 +80,11 @@ class VideoWriter:
             self.written.append(source.index)
         self._note_changes()
 
-    def _container_options(self) -> dict[str, str]:
+    def _container_options(self, tags: dict[str, str]) -> dict[str, str]:
         if self._muxer not in ISO_MUXERS:
             return {}
         # Phones name their tags (place, device) like com.apple.quicktime.make, which needs its own box.
-        keyed = any("." in key for key in self._video.container.metadata) and not self._carries_boxes
+        keyed = any("." in key for key in tags)
         return {
             "movflags": "faststart" + "+use_metadata_tags" * keyed,
             # The start of each track is stored on this clock, by default to the millisecond.
