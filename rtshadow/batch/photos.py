@@ -1,5 +1,6 @@
 """One photo through the enhancer."""
 
+from rtshadow.batch.closeups import close_ups, is_visible
 from rtshadow.batch.cuts import VideoAnalyser
 from rtshadow.batch.losses import losses
 from rtshadow.batch.plan import MUXERS
@@ -19,10 +20,9 @@ def enhance_photo(task: Task, kind: PhotoFormat) -> Result:
     photo = kind.read(source)
     originals = [page.pixels.copy() for page in photo.pages] if task.compare else []
     with task.enhancers.borrow() as enhancer:
-        _enhance_pages(task, photo, enhancer)
-    changed = any(page.edits for page in photo.pages)
-    if not changed and target is kind and not task.compare:
-        return task.copy()
+        result = _enhance_pages(task, photo, enhancer)
+    if not result.changed and target is kind and not task.compare:
+        return task.copy(result.has_face)
     for page, original in zip(photo.pages, originals, strict=False):
         page.pixels, page.edits = page.orientation.side_by_side(original, page.pixels), []
     # A BMP can bring a profile that its writer cannot keep.
@@ -38,10 +38,12 @@ def enhance_photo(task: Task, kind: PhotoFormat) -> Result:
     task.progress(1)
     with task.writing() as draft:
         draft.write_bytes(data)
-    return Result(task.job.source, changed, photo.notices)
+    result.notices = photo.notices
+    return result
 
 
-def _enhance_pages(task: Task, photo: Photo, enhancer: Enhancer) -> None:
+def _enhance_pages(task: Task, photo: Photo, enhancer: Enhancer) -> Result:
+    result = Result(task.job.source)
     analyser, seconds = VideoAnalyser(enhancer), 0.0
     for number, page in enumerate(photo.pages):
         task.progress(number / len(photo.pages))
@@ -49,6 +51,11 @@ def _enhance_pages(task: Task, photo: Photo, enhancer: Enhancer) -> None:
         corrections = (
             analyser.analyse(picture, seconds) if photo.animated else enhancer.analyse_still(picture)
         )
+        result.has_face |= bool(corrections)
+        result.changed = result.changed or any(is_visible(picture, correction) for correction in corrections)
+        if task.report and not (photo.animated and result.close_ups):
+            result.close_ups += close_ups(picture, corrections)
         for correction in corrections:
             picture.edit(correction.rect, correction.apply)
         seconds += (page.duration or 100) / 1000  # Browsers give a frame with no duration 100 ms.
+    return result

@@ -30,6 +30,8 @@ _MEDIA = {*_WRITTEN, *RAW_SUFFIXES, ".mpg", ".mpeg", ".ogv", ".mxf"}
 #: The first bytes of MP4, MOV, MKV, WebM and AVI, for those that a folder holds under another suffix.
 _VIDEO = re.compile(rb"....ftyp(?!M4[ABP])|\x1aE\xdf\xa3|RIFF....AVI ", re.DOTALL)
 _MARK = ".enhanced"
+#: Near the start of a report, so that a later one may replace it.
+REPORT_MARK = "<!-- rtshadow report 1 -->"
 
 
 class UsageError(Error):
@@ -77,6 +79,18 @@ def make_plan(inputs: list[Path], output: str | None) -> Plan:
             elif _real(owners[place]) != _real(source):
                 plan.refused.append((source, f"its output {target} is that of {owners[place]} too"))
     return plan
+
+
+def check_report(path: Path, plan: Plan, overwrite: bool) -> None:
+    """Refuse a report that could not be written, before the work and not after it."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise UsageError(f"{path} does not end in .html")
+    if _real(path) in {_real(other) for job in plan.jobs for other in (job.source, job.target)}:
+        raise UsageError(f"{path} is an input or an output")
+    if os.path.lexists(path) and not (
+        path.is_file() and (overwrite or REPORT_MARK.encode() in read_head(path))
+    ):
+        raise UsageError(f"{path} exists", "give --overwrite to replace it")
 
 
 def _real(path: Path) -> Path:

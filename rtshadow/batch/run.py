@@ -9,6 +9,7 @@ from contextlib import closing
 from functools import partial
 
 from rtshadow.batch.enhancers import EnhancerPool
+from rtshadow.batch.journal import Journal, stamp
 from rtshadow.batch.outputs import Outputs
 from rtshadow.batch.photos import enhance_photo
 from rtshadow.batch.plan import Job, Plan, describe, read_head
@@ -21,6 +22,8 @@ from rtshadow.media.photo.pillow import without_pillows_size_limit
 
 #: Each worker holds a whole photo, so their number also bounds the memory.
 _MAX_WORKERS = 4
+#: The fields of a result that a later run reports again.
+_REMEMBERED = ("changed", "has_face", "notices")
 
 
 class Batch:
@@ -33,13 +36,20 @@ class Batch:
         compare: bool = False,
         quality: int | None = None,
         codec: str | None = None,
+        report: bool = False,
+        settings: str = "",
     ) -> None:
+        """`settings` describes the enhancer. An earlier run's output counts as done only if it had the same.
+
+        With `report`, the results have close-ups.
+        """
         #: Grows as files are finished, so it also tells how far an interrupted batch came.
         self.results = [Result(path, failure=cause) for path, cause in plan.refused]
         self._jobs, self._enhancers = plan.jobs, EnhancerPool(make_enhancer)
         inputs = [job.source for job in plan.jobs] + [path for path, _ in plan.refused]
-        self._outputs = Outputs(inputs, overwrite)
-        self._options = quality, compare, codec
+        self._journal, self._overwrite = Journal(repr((settings, quality, compare, codec))), overwrite
+        self._outputs = Outputs(inputs, overwrite, self._journal)
+        self._options = quality, compare, codec, report
         self._stopped = threading.Event()
 
     def run(self, progress: Callable[[Job, float], None] = lambda job, share: None) -> None:
@@ -75,6 +85,7 @@ class Batch:
             raise InputError("the file is empty")
         kind = identify(task.job.source, head)
         self._outputs.check(task.job.target)
+        self._journal.remove_draft(task.job.target)
         return enhance_photo(task, kind) if kind else None
 
     def _video(self, task: Task) -> Result:
@@ -86,7 +97,7 @@ class Batch:
         """Run `work` and record its result or its failure. False if `work` declined the job."""
         progress = partial(self._report, job)
         try:
-            result = work(Task(job, self._outputs, self._enhancers, progress, *self._options))
+            result = self._once(Task(job, self._outputs, self._enhancers, progress, *self._options), work)
         except (ModelError, DeviceError, CancelledError):
             raise
         except Exception as error:  # A codec can raise anything, and one bad file must not end the batch.
@@ -96,6 +107,15 @@ class Batch:
             self.results.append(result)
             self._progress(job, 1)
         return result is not None
+
+    def _once(self, task: Task, work: Callable[[Task], Result | None]) -> Result | None:
+        """The result of an earlier run where that still holds; else that of `work`, which is then noted."""
+        source, target = f"{stamp(task.job.source)} {task.job.suffix}", task.job.target
+        if not self._overwrite and (outcome := self._journal.outcome(source, target)):
+            return Result(task.job.source, earlier=True, **outcome)
+        if result := work(task):
+            self._journal.finish(source, target, {name: getattr(result, name) for name in _REMEMBERED})
+        return result
 
     def _report(self, job: Job, share: float) -> None:
         if self._stopped.is_set():

@@ -1,10 +1,12 @@
 """One video through the enhancer."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
 import av
 
+from rtshadow.batch.closeups import close_ups
 from rtshadow.batch.cuts import VideoAnalyser
 from rtshadow.batch.losses import losses
 from rtshadow.batch.plan import MUXERS
@@ -42,16 +44,23 @@ def _encode(task: Task, muxer: str, size: tuple[int, int] | None = None) -> Resu
         VideoFile(task.job.source, size) as video,
         task.writing() as draft,
     ):
-        analyser, changed = VideoAnalyser(enhancer), False
+        analyser, result, next_look = VideoAnalyser(enhancer), Result(task.job.source), -math.inf
         with VideoWriter(draft, video, muxer, task.quality, task.compare, task.codec) as writer:
             for frame in _reporting(task, video, video.frames(writer.tracks.write)):
                 original = copied(frame) if task.compare else None
                 picture = FramePicture(frame, video.orientation)
-                for correction in analyser.analyse(picture, time_of(frame)):
+                corrections = analyser.analyse(picture, time_of(frame))
+                if task.report and corrections and time_of(frame) >= next_look:
+                    # The report shows the most changed face out of a few frames a second.
+                    faces = result.close_ups + close_ups(picture, corrections)
+                    result.close_ups = sorted(faces, key=lambda face: face.change)[-1:]
+                    next_look = time_of(frame) + 0.25
+                for correction in corrections:
                     picture.edit(correction.rect, correction.apply)
-                    changed = True
+                    result.changed = result.has_face = True
                 writer.write(side_by_side(original, frame, video.orientation) if original else frame)
-        return Result(task.job.source, changed, writer.notices + _losses(video, writer, draft))
+        result.notices = writer.notices + _losses(video, writer, draft)
+    return result
 
 
 def _losses(video: VideoFile, writer: VideoWriter, draft: Path) -> list[str]:

@@ -12,6 +12,13 @@ from rtshadow.cli import options
 from rtshadow.knobs import Knobs
 
 
+def _stop(number: int, frame: object) -> None:
+    # A closing terminal and its shell each send a hang-up, and the second must not cut the clean-up short.
+    if number != signal.SIGTERM:
+        signal.signal(number, signal.SIG_IGN)
+    sys.exit(128 + number)
+
+
 def enhance(
     inputs: Annotated[
         list[Path],
@@ -33,6 +40,10 @@ def enhance(
     compare: Annotated[
         bool, typer.Option("--compare", description="Write before and after side by side.")
     ] = False,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.html", description="Write a page with each face before and after."),
+    ] = None,
     quality: Annotated[
         int | None,
         typer.Option(
@@ -55,14 +66,20 @@ def enhance(
     model: options.Model = None,
 ) -> None:
     """Take the shadows off the faces in photos and videos."""
-    from rtshadow.batch.plan import UsageError, make_plan
+    from rtshadow.batch.plan import UsageError, check_report, make_plan
 
     try:
         plan = make_plan(inputs, output)
     except UsageError as error:
         raise typer.BadParameter(str(error), param_hint="-o") from error
+    try:
+        if report:
+            check_report(report, plan, overwrite)
+    except UsageError as error:
+        raise typer.BadParameter(str(error), param_hint="--report") from error
 
     from rtshadow.batch.report import progress_bar, summary
+    from rtshadow.batch.report_page import write_report
     from rtshadow.batch.run import Batch
     from rtshadow.enhancer import Enhancer
 
@@ -70,13 +87,29 @@ def enhance(
     knobs = Knobs(**strengths)
     make_enhancer = partial(Enhancer, **strengths, **options.given(faces=faces, device=device, model=model))
     # Like Ctrl-C, this then unwinds the stack, which removes the unfinished output.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    batch = Batch(plan, make_enhancer, overwrite=overwrite, compare=compare, quality=quality, codec=codec)
+    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
+        if (
+            hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN
+        ):  # As by nohup.
+            signal.signal(getattr(signal, name), _stop)
+    batch = Batch(
+        plan,
+        make_enhancer,
+        overwrite=overwrite,
+        compare=compare,
+        quality=quality,
+        codec=codec,
+        report=bool(report),
+        settings=repr((knobs, faces, model)),
+    )
+    idle = not (knobs.foreign or knobs.facial)
     try:
         with progress_bar(plan.jobs) as progress:
             batch.run(progress)
     finally:
-        for line in summary(plan, batch.results, idle=not (knobs.foreign or knobs.facial)):
+        for line in summary(plan, batch.results, idle):
             typer.echo(line, err=True)
+        if report and batch.results:
+            write_report(report, plan, batch.results, idle)
     if any(result.failure for result in batch.results):
         raise typer.Exit(1)

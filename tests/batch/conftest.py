@@ -70,3 +70,11 @@ class Scene:
 @pytest.fixture
 def scene(portrait):
     return Scene(portrait)
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    """Keeps the records of finished outputs out of the user's cache."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder))
+    return folder

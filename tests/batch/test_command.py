@@ -95,6 +95,17 @@ def test_exit_status_and_summary(shadowed, tmp_path):
     assert enhance(face, "--quality", 0).exit_code == 2
 
 
+def test_a_second_run_is_done_unless_a_knob_differs(shadowed, tmp_path):
+    source, report = saved(tmp_path / "face.jpg", shadowed), tmp_path / "report.html"
+    assert enhance(source, "--report", report).exit_code == 0 and report.read_text().count("<img") == 2
+    again = enhance(source, "--report", report)
+    assert (again.exit_code, again.stderr) == (0, f"Already done: {tmp_path / 'face.enhanced.jpg'}\n")
+    assert enhance(source, "--fill", 0.9).exit_code == 1
+    report.write_text("mine")
+    assert enhance(source, "--report", report).exit_code == 2 and report.read_text() == "mine"
+    assert enhance(source, "--report", source, "--overwrite").exit_code == 2
+
+
 def test_knobs_at_zero_copy_the_file(shadowed, tmp_path):
     source = saved(tmp_path / "face.jpg", shadowed)
     result = enhance(source, "--remove", 0, "--soften", 0, "--fill", 0)
@@ -118,11 +129,11 @@ def test_help_loads_no_numerical_library():
 
 
 @posix
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_an_interrupted_video_leaves_nothing(shadowed, tmp_path, stop):
-    source = clip(tmp_path / "in.mp4", [shadowed] * 300)
+    source, stop = clip(tmp_path / "in.mp4", [shadowed] * 300), getattr(signal, stop)
     # A shell's background job inherits an ignored SIGINT, which a terminal's command does not.
-    heeded = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    heeded = partial(signal.signal, stop, signal.SIG_DFL)
     with subprocess.Popen([*COMMAND, source], cwd=ROOT, stderr=subprocess.PIPE, preexec_fn=heeded) as process:
         while process.poll() is None and not list(tmp_path.glob(".*")):
             time.sleep(0.005)
