@@ -2,6 +2,7 @@
 
 import struct
 
+import av
 import numpy as np
 import pytest
 
@@ -35,6 +36,8 @@ def test_sound_that_was_trimmed_off_is_not_in_the_output(scene, trimmed, suffix)
     samples = sound(target, *["-ignore_editlist", "1"] * (suffix == ".mov"))
     assert np.abs(samples).max() < 1e-3 and len(samples) == pytest.approx(48000, abs=3000)
     assert len(decoded(target)) == 10
+    with av.open(target) as file:  # A newer FFmpeg also skips what the file calls the codec's delay.
+        assert sum(frame.samples for frame in file.decode(audio=0)) == pytest.approx(48000, abs=3000)
 
 
 @pytest.mark.parametrize("suffix", [".mov", ".mkv", ".webm"])
@@ -65,6 +68,21 @@ def test_joined_segments_play_one_after_the_other(scene, tmp_path, names, suffix
     target = scene.enhance(source, suffix)
     assert np.diff([frame.time for frame in decoded(target)]) == pytest.approx([0.1] * 19, abs=0.05)
     assert len(sound(target)) == pytest.approx(96000, abs=4000)
+
+
+def test_a_long_pause_in_the_sound_alone_is_no_join(scene, tmp_path):
+    pause = "-af aselect='not(between(t,0.5,12))' -r 1 -s 32x32 -c:v libx264"
+    source = ffmpeg(f"{PICTURE} {TONE} -t 13 {pause} {H264}", tmp_path / "in.ts")
+    before, after = (
+        [
+            float(packet["pts_time"])
+            for packet in probe(path, "-show_packets", "-select_streams", "a")["packets"]
+        ]
+        for path in (source, scene.enhance(source))
+    )
+    assert (
+        after[-1] - after[0] == pytest.approx(before[-1] - before[0], abs=0.05) and max(np.diff(after)) > 11
+    )
 
 
 def test_a_transport_stream_with_a_hole_fails(scene, tmp_path):
@@ -172,6 +190,14 @@ def test_xmp_and_names_are_kept_or_named(scene, tmp_path, suffix):
     assert suffix == ".mp4" or probe(target)["streams"][2]["tags"]["reel_name"] == "A001"
     assert probe(scene.enhance(source, ".mkv"))["streams"][1]["tags"]["title"] == "Mic"
     assert "XMP is left out" in scene.notices
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mov"])
+def test_a_cover_picture_is_kept(scene, tmp_path, suffix):
+    cover = ffmpeg(f"{PICTURE} -frames 1", tmp_path / "cover.jpg")
+    source = set_tags(ffmpeg(f"{PICTURE} -frames 2 {H264}", tmp_path / "in.mp4"), f"CoverArt<={cover}")
+    streams = probe(scene.enhance(source, suffix))["streams"]
+    assert [stream["disposition"]["attached_pic"] for stream in streams] == [0, 1] and scene.notices == []
 
 
 def test_an_unknown_box_is_kept_unless_it_holds_a_preview(scene, tmp_path):

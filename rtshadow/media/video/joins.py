@@ -10,7 +10,7 @@ import numpy as np
 TS_PACKETS = {188: 0, 192: 4, 204: 0}
 TS_SYNC = 0x47
 _NULL_PID = 0x1FFF
-#: A longer gap, in seconds, is the start of another segment. FFmpeg's own player draws the line here too.
+#: A longer gap in all tracks, in seconds, is the start of another segment.
 _LONGEST_GAP = 10
 
 
@@ -22,6 +22,8 @@ class Timeline:
         self._offsets = [Fraction(0)]
         #: For each track: its segment, and the start and end of its last packet by the file's clock.
         self._tracks: dict[int, tuple[int, Fraction, Fraction]] = {}
+        #: How far any track has come, by the new clock.
+        self._end: Fraction | None = None
 
     def place(self, packet: av.Packet) -> None:
         if packet.dts is None or packet.stream is None:
@@ -30,11 +32,15 @@ class Timeline:
         segment, start = len(self._offsets) - 1, packet.dts * tick
         if packet.stream.type in ("audio", "video"):  # The others have long gaps of their own.
             segment, before, end = self._tracks.get(packet.stream_index, (segment, start, start))
-            if not before <= start <= end + _LONGEST_GAP:
+            gap = 0 if self._end is None else start + self._offsets[segment] - self._end
+            if start < before or (start > end and gap > _LONGEST_GAP):
                 segment += 1
                 if segment == len(self._offsets):
                     self._offsets.append(self._offsets[-1] + end - start)
-            self._tracks[packet.stream_index] = segment, start, start + (packet.duration or 0) * tick
+            end = start + (packet.duration or 0) * tick
+            self._tracks[packet.stream_index] = segment, start, end
+            end += self._offsets[segment]
+            self._end = end if self._end is None else max(self._end, end)
         if shift := round(self._offsets[segment] / tick):
             packet.dts += shift
             packet.pts = None if packet.pts is None else packet.pts + shift

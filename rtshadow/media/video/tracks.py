@@ -34,6 +34,11 @@ def copy_labels(source: Stream, target: Stream) -> None:
     target.disposition = source.disposition
 
 
+def carries_boxes(video: VideoFile, muxer: str) -> bool:
+    """Whether the tags and the cover picture reach the new file in the source's own boxes."""
+    return video.demuxer == "mov" and muxer in ISO_MUXERS
+
+
 def is_rebuilt(video: VideoFile, source: Stream) -> bool:
     """MP4 and MOV show their chapters and time code as tracks too. The muxer makes those anew."""
     if source.type != "data":
@@ -61,9 +66,14 @@ class Tracks:
             tags = source.metadata
             self._output.add_attachment(tags["filename"], tags["mimetype"], self._video.cover(source))
             return True
+        if source.disposition & Disposition.attached_pic and carries_boxes(self._video, self._muxer):
+            return True
         if self._can_hold(source):
             target = self._output.add_stream_from_template(source, opaque=True)
             lead_in = self._lead_in(source)
+            if self._video.demuxer == "mov" and target.codec_context and not lead_in:
+                # FFmpeg counts the trimmed sound as padding, and players would skip as much again.
+                target.codec_context.initial_padding = 0
             self._writers[source.index] = lambda packet: self._copy(packet, target, lead_in)
             if source.type == "video" and not source.disposition & Disposition.attached_pic:
                 self._notices.append(f"video track {source.index} is copied without enhancement")

@@ -16,7 +16,7 @@ from rtshadow.errors import InputError
 from rtshadow.media.video import boxes, encoders
 from rtshadow.media.video.picture import BT709, FULL_RANGE, depth, has_alpha, turned
 from rtshadow.media.video.reader import RAW_STREAMS, VideoFile
-from rtshadow.media.video.tracks import ISO_MUXERS, Tracks, copy_labels, without_stale_tags
+from rtshadow.media.video.tracks import ISO_MUXERS, Tracks, carries_boxes, copy_labels, without_stale_tags
 
 _LIMITED_RANGE, _UNSPECIFIED = 1, 2
 
@@ -47,7 +47,7 @@ class VideoWriter:
         #: The indices of the source's tracks that are in the file.
         self.written: list[int] = []
         self._path, self._video, self._muxer, self._double = path, video, muxer, double
-        self._carries_boxes = video.demuxer == "mov" and muxer in ISO_MUXERS
+        self._carries_boxes = carries_boxes(video, muxer)
         self._encoding = encoders.choose(video, muxer, codec)
         self._reformatter = VideoReformatter()
         self._durations: dict[int, int] = {}
