@@ -66,6 +66,15 @@ def test_a_part_that_nobody_listed_is_named(scene, tmp_path):
     assert scene.notices == ["the APP9 segment Vendor is left out"]
 
 
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".bmp"])
+def test_the_print_resolution_is_kept_or_named(scene, tmp_path, suffix):
+    source = saved(tmp_path / f"in{suffix}", scene.shadowed, dpi=(300, 300))
+    with Image.open(scene.enhance(source, ".png")) as image:
+        assert image.info["dpi"] == pytest.approx((300, 300), abs=0.1) and scene.notices == []
+    scene.enhance(source, ".webp")
+    assert scene.notices == ["the print resolution is left out"]
+
+
 def test_webp_keeps_an_unknown_chunk(scene, tmp_path):
     source, chunk = saved(tmp_path / "in.webp", scene.shadowed), b"ACME\4\0\0\0lens"
     body = source.read_bytes()[8:] + chunk

@@ -27,6 +27,14 @@ def test_extras_are_the_boxes_that_hold_no_picture(some):
     assert all(list(boxes.box_parts(data)))
 
 
+def test_a_heics_auxiliary_pictures_are_named_but_not_its_alpha():
+    urns = [b"urn:mpeg:hevc:2015:auxid:1", b"urn:mpeg:hevc:2015:auxid:2"]
+    urns += [b"urn:com:apple:photo:2020:aux:hdrgainmap", b"urn:com:apple:photo:2019:aux:semanticskinmatte"]
+    properties = box(b"ipco", b"".join(box(b"auxC", bytes(4) + urn + b"\0") for urn in urns))
+    names = list(boxes.box_parts(box(b"meta", bytes(4) + box(b"iprp", properties))))
+    assert names == ["the depth map", "the HDR gain map", "the auxiliary picture semanticskinmatte"]
+
+
 @given(BODIES, BODIES, BODIES)
 def test_iptc_is_found_among_photoshops_resources(preview, path, iptc):
     kept = resource(0x07D0, path) + resource(0x0404, iptc)

@@ -5,7 +5,7 @@ import struct
 import imagecodecs
 import numpy as np
 
-from rtshadow.media.photo.metadata import trailer_parts
+from rtshadow.media.photo.metadata import resolution_parts, trailer_parts
 from rtshadow.media.photo.page import Photo
 from rtshadow.media.photo.palette import indexed_image
 from rtshadow.media.photo.pillow import encode, open_image, read_page, to_image
@@ -23,11 +23,12 @@ def read(data: bytes) -> Photo:
 
 
 def parts(data: bytes) -> list[str]:
-    """Only what follows the stated size. Some programs state too little, so the pixels' end counts too."""
     size, start = struct.unpack_from("<I4xI", data, 2)
     image = open_image(data, "BMP")
     (bits,) = struct.unpack_from("<H", data, 24 if data[_FILE_HEADER] == 12 else 28)
-    return trailer_parts(data[max(size, start + (image.width * bits + 31) // 32 * 4 * image.height) :])
+    # Some programs state too small a size, so the end of the pixels counts too.
+    end = max(size, start + (image.width * bits + 31) // 32 * 4 * image.height)
+    return resolution_parts(image.info.get("dpi")) + trailer_parts(data[end:])
 
 
 def write(photo: Photo, quality: int | None) -> bytes:

@@ -22,6 +22,7 @@ from rtshadow.media.photo.metadata import (
     metadata_parts,
     photoshop_parts,
     read_iptc,
+    resolution_parts,
     trailer_parts,
 )
 from rtshadow.media.photo.page import Page, Photo, check_total, make_page, samples
@@ -99,6 +100,7 @@ def parts(data: bytes) -> Iterator[str]:
         elif not body.startswith(_ORDINARY):
             name = re.split(rb"[^ -~]", body[:40])[0].decode()
             yield f"the APP{marker - _APP0} segment {name}".strip()
+    yield from resolution_parts(_open(data).info.get("dpi"))
     yield from photoshop_parts(_resources(segments))
     position = _end(data)
     for number, kind, start, size in _further_pictures(data, segments, position):

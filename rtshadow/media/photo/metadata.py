@@ -1,8 +1,7 @@
 """Name the metadata that several photo formats share, so that it has the same name in each."""
 
 import re
-import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from PIL import ExifTags, Image
@@ -33,12 +32,19 @@ def tag_parts(codes: Iterable[int]) -> Iterator[str]:
 def metadata_parts(exif: bytes | None, xmp: bytes | str | None) -> Iterator[str]:
     if xmp:
         yield "XMP"
-    with suppress(SyntaxError, ValueError, struct.error):  # Damaged EXIF has no tags to name.
+    # Pillow raises nearly anything for damaged EXIF, which must not fail a photo.
+    with suppress(Exception):
         tags = Image.Exif()
         tags.load(exif or b"")
         yield from tag_parts(tags)
+        yield from resolution_parts([tags.get(ExifTags.Base.XResolution, 0)])
         yield from ["the camera's EXIF data"] * (ExifTags.IFD.Exif in tags)
         yield from ["the GPS data"] * bool(tags.get_ifd(ExifTags.IFD.GPSInfo))
+
+
+def resolution_parts(dpi: Sequence[float] | None) -> list[str]:
+    """Up to 96 dots an inch is what programs write when nobody chose a size for print."""
+    return ["the print resolution"] * bool(dpi and dpi[0] > 97)
 
 
 def photoshop_parts(resources: bytes) -> Iterator[str]:

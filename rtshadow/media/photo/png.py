@@ -8,7 +8,7 @@ import imagecodecs
 from PIL.PngImagePlugin import MAX_TEXT_CHUNK
 
 from rtshadow.errors import InputError
-from rtshadow.media.photo.metadata import metadata_parts, trailer_parts
+from rtshadow.media.photo.metadata import metadata_parts, resolution_parts, trailer_parts
 from rtshadow.media.photo.page import Page, Photo, make_page, samples
 from rtshadow.media.photo.palette import indexed_image
 from rtshadow.media.photo.pillow import encode, metadata, open_image, read_frames, timing, to_image
@@ -60,6 +60,7 @@ def parts(data: bytes) -> Iterator[str]:
             yield "XMP" if body.startswith(_XMP) else f"tag {keyword}"
         elif kind not in (*_PICTURE_CHUNKS, b"eXIf") and not body.startswith(_HEX_EXIF):
             yield f"the {kind.decode('latin-1')} chunk"
+    yield from resolution_parts(open_image(data, "PNG").info.get("dpi"))
     yield from ["the interlace flag"] * data[_INTERLACE]
     yield from trailer_parts(dict(chunks).get(b"IEND", b""))
 

@@ -14,7 +14,13 @@ from tifffile import COMPRESSION, DATATYPE, EXTRASAMPLE, PHOTOMETRIC
 from rtshadow.errors import InputError
 from rtshadow.media.orientation import Orientation
 from rtshadow.media.photo.formats import RAW_REFUSAL
-from rtshadow.media.photo.metadata import metadata_parts, photoshop_parts, read_iptc, tag_parts
+from rtshadow.media.photo.metadata import (
+    metadata_parts,
+    photoshop_parts,
+    read_iptc,
+    resolution_parts,
+    tag_parts,
+)
 from rtshadow.media.photo.page import Page, Photo, check_size, check_total, make_page, rescaled, samples
 from rtshadow.media.photo.palette import to_indexed
 from rtshadow.media.photo.thumbnails import clean_photoshop, clean_xmp
@@ -67,6 +73,7 @@ def parts(data: bytes) -> Iterator[str]:
             codes = [tag.code for tag in page.tags]
             yield from tag_parts(code for code in codes if code != _LAYERS)
             yield from metadata_parts(_read_exif(data, page.offset), page.tags.valueof(_XMP))
+            yield from resolution_parts(page.get_resolution("inch") if page.resolutionunit > 1 else None)
             yield from photoshop_parts(_raw(page, _PHOTOSHOP, data))
             yield from ["IPTC"] * (_IPTC in codes) + ["Photoshop's layer data"] * (_LAYERS in codes)
             if any(not child.aspage().is_reduced for child in page.pages or ()):
