@@ -23,6 +23,10 @@ class _Cache(FunctionCache):
         with self._guard_against_spurious_io_errors():
             return self._load_overload(sig, target_context)
 
+    def save_overload(self, sig: object, data: object) -> None:
+        with suppress(OSError):  # a full disk only costs the next start its time
+            super().save_overload(sig, data)
+
 
 def compiled(function: Callable[P, R], fastmath: bool = True) -> Callable[P, R]:
     """The function, running without the GIL and with no checks of bounds or of division.

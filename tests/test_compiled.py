@@ -1,7 +1,13 @@
+import errno
 import os
 import subprocess
 import sys
 from pathlib import Path
+
+import numba
+from numba.core.caching import IndexDataCacheFile
+
+from rtshadow.compiled import compiled
 
 SCRIPT = """
 import sys
@@ -43,3 +49,12 @@ def test_a_cached_loop_runs_without_the_compiler(tmp_path):
     first, second = (run(tmp_path, SCRIPT) for _ in range(2))
     assert first.split() == [b"0.75", b"True"]
     assert second.split() == [b"0.75", b"False"]
+
+
+def test_a_full_disk_does_not_stop_a_loop(tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(IndexDataCacheFile, "save", full)
+    assert compiled(lambda x: x + 1)(2) == 3
