@@ -5,7 +5,6 @@ from torch import Tensor, nn
 from torch.nn.functional import conv2d, nll_loss
 
 from train.data import parts
-from train.networks.pooling import box_blur, halved
 from train.networks.skin import bell
 from train.perceptual import Lpips, Vgg
 from train.synthesis.pairs import Pairs
@@ -21,42 +20,19 @@ def corrected(pairs: Pairs, scale: Tensor, offset: Tensor) -> Tensor:
 
 
 class LiveLoss(nn.Module):
-    """L1 on pixels, their chroma and their gradients, and each picture's RMS error.
-
-    `lines` weighs thin lines on smooth skin, which the eye finds at once and those means hardly count.
-    """
-
-    def __init__(self, lines: float = 0.0) -> None:
-        super().__init__()
-        self._lines = lines
+    """L1 on pixels, their chroma and their gradients, and each picture's RMS error."""
 
     def forward(self, result: Tensor, pairs: Pairs) -> Tensor:
         target = pairs.wanted(result)
         # Where the target is white, a result beyond white is clipped to the same.
         error = (torch.where(target > 0.995, result.clamp(max=1), result) - target) * pairs.weight
-        lines = self._lines * _lines(error, pairs.target * pairs.weight) if self._lines else 0
         error = error + pairs.caution * error.clamp(min=0)
         chroma = (error - luma(error)).abs().mean()
         gradients = error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()
         rows = 3.5 * pairs.brim_rows.error(result) if pairs.brim_rows else 0
-        return error.abs().mean() + 2.2 * chroma + 1.5 * gradients + 0.6 * _rms(error, 1e-3) + lines + rows
-
-
-def _rms(values: Tensor, least: float) -> Tensor:
-    """The mean over pictures of each one's root mean square."""
-    return (values.square().mean((1, 2, 3)) + least**2).sqrt().mean()
-
-
-def _lines(error: Tensor, target: Tensor) -> Tensor:
-    """The error's ridges, other than where the target's own detail hides them."""
-
-    def ridges(image: Tensor) -> Tensor:
-        x = halved(image)  # at full size, most would be noise
-        around = x[..., :-2, 1:-1] + x[..., 2:, 1:-1] + x[..., 1:-1, :-2] + x[..., 1:-1, 2:]
-        return x[..., 1:-1, 1:-1] - around / 4
-
-    detail = box_blur(ridges(luma(target)).abs())
-    return _rms(ridges(error) / (1 + detail / 0.01), 1e-4)
+        twins = 0.7 * pairs.twins.error(pairs.source, result) if pairs.twins else 0
+        rms = (error.square().mean((1, 2, 3)) + 1e-6).sqrt().mean()
+        return error.abs().mean() + 2.2 * chroma + 1.5 * gradients + 0.6 * rms + rows + twins
 
 
 class PartsLoss(nn.Module):
@@ -64,7 +40,8 @@ class PartsLoss(nn.Module):
 
     def forward(self, result: Tensor, pairs: Pairs) -> Tensor:
         assert pairs.labels is not None
-        errors = nll_loss((result + 1e-6).log(), pairs.labels, ignore_index=parts.UNSURE, reduction="none")
+        logarithms = (result + 1e-6).log().contiguous()
+        errors = nll_loss(logarithms, pairs.labels, ignore_index=parts.UNSURE, reduction="none")
         # What covers the face matters more than the room, and a thing that is taken for skin matters most.
         centre = bell(result.shape[-1], result.device)
         return (errors * (0.4 + centre * torch.where(pairs.labels == parts.FACE, 2.0, 4.0))).mean()

@@ -117,10 +117,10 @@ RECIPES = {
     ),
     "live-foreign": Recipe(
         ForeignNet,
-        {"widths": [16, 32, 64, 96, 128], "down": [1] * 5, "up": [2, 2, 1, 1, 1], "head": 3, "parts": True},
+        {"widths": [16, 32, 64, 96, 128], "down": [1] * 5, "up": [2, 2, 1, 1, 1], "head": 3}
+        | {"parts": True, "blur": False},
         "sun",
         steps=63_200,
-        loss=lambda _: losses.LiveLoss(lines=25),
         modules=("parts",),
     ),
     "live-facial": Recipe(

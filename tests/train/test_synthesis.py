@@ -61,7 +61,7 @@ def test_pairs_depend_only_on_the_seed(synthesis, name):
 
 
 def test_a_cast_shadow_only_darkens_and_some_faces_have_none(synthesis):
-    pairs = synthesis("sun", "camera")(BatchRng(0, 32, CPU))
+    pairs = synthesis("sun", "camera", "photographs")(BatchRng(0, 32, CPU))
     taken = pairs.target - pairs.source
     assert taken.min() > -1e-3
     assert 2 <= (taken.amax((1, 2, 3)) == 0).sum() <= 14

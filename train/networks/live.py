@@ -129,17 +129,27 @@ class PartsNet(nn.Module):
 class ForeignNet(nn.Module):
     """Crop to A and B.
 
-    It predicts a gain, and how much of the detail finer than the crop to hold back. That is what removes
-    a shadow's edge where it is sharper than the maps, and keeps lifted noise down.
+    It predicts a gain, and how much of the detail finer than the crop to hold back, which keeps lifted noise
+    down.
     """
 
     def __init__(
-        self, widths: Sequence[int], down: Sequence[int], up: Sequence[int], head: int, parts: bool
+        self,
+        widths: Sequence[int],
+        down: Sequence[int],
+        up: Sequence[int],
+        head: int,
+        parts: bool,
+        blur: bool = True,
     ) -> None:
-        """With `parts`, it also takes the parts network's output, and changes only skin, beard and hair."""
+        """With `parts`, it also takes the parts network's output, and changes only skin, beard and hair.
+
+        With `blur`, it hides a shadow's edge under a blur, as a network must that no fine stage follows.
+        """
         super().__init__()
         self.body = UNet(3, 3, 4 * 4, widths, down, up, head, muted=0.6, guided=parts)
         self.tint_head = zeroed(nn.Conv2d(widths[-1], 3, 1))
+        self._blur = blur
 
     def forward(self, image: Tensor, parts: Tensor | None = None) -> tuple[Tensor, Tensor]:
         skin = Skin(image, parts)
@@ -155,9 +165,8 @@ class ForeignNet(nn.Module):
         # The gain acts on the same shifted values whose logarithm the network saw. So black, which has no
         # colour of its own, takes the lit skin's.
         lifted = gain * image + (gain - 1) * (0.1 * level)
-        # No gain cancels a sharp edge exactly. Where nearly all detail is held back, a blur fades the line.
-        blurred = box_blur(lifted)
-        lifted = lifted + allowed * torch.sigmoid(6 * flatten - 7) * (blurred - lifted)
+        if self._blur:
+            lifted = lifted + allowed * torch.sigmoid(6 * flatten - 7) * (box_blur(lifted) - lifted)
         return scale, lifted - scale * image
 
 

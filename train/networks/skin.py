@@ -28,7 +28,10 @@ def bell(side: int, device: torch.device) -> Tensor:
 
 
 def resized(maps: Tensor, side: int) -> Tensor:
-    return maps if maps.shape[-1] == side else interpolate(maps, int(side), mode="bilinear")
+    # While a network is exported its lengths are tensors, and `int` makes them constants again.
+    was, side = int(maps.shape[-1]), int(side)
+    factor = side / was + (1e-6 if side % was else 0)  # the new length is rounded down
+    return maps if was == side else interpolate(maps, scale_factor=factor, mode="bilinear")
 
 
 def _ramp(values: Tensor, low: float, high: float) -> Tensor:
@@ -56,7 +59,7 @@ class Skin:
         else:
             self._pixels, face = halved(image), self.parts[:, FACE : FACE + 1]
             # Ears and neck count, and a neighbour's face at the crop's edge hardly does.
-            self._weight = (face * face + 1e-4) * bell(int(face.shape[-1]), face.device)
+            self._weight = (face * face + 1e-6) * bell(int(face.shape[-1]), face.device)
         #: The skin's mean brightness, B×1×1×1.
         self.level = self._over_skin(_grey(self._pixels)) + 0.02
 

@@ -23,6 +23,7 @@ from train.synthesis.framing import Framing
 from train.synthesis.light import Skin, Sky
 from train.synthesis.pairs import Pairs
 from train.synthesis.portrait_batch import PortraitBatch, PortraitSet, dot, luma
+from train.synthesis.twins import Twins, first_of_two
 
 #: A portrait more asymmetric than this is side-lit already, and gets no shading of ours.
 _EVEN = 0.28
@@ -68,8 +69,10 @@ class Mix(NamedTuple):
     """The shares of the pairs that wear an outfit, are photographs as they are, and have black shade."""
 
     outfits: float = 0.3
-    photographs: float = 0.22
+    photographs: float = 0.26
     black_shade: float = 0.05
+    #: Whether each photograph comes twice in its batch. See `twins`.
+    twins: bool = True
 
 
 class _Lights(NamedTuple):
@@ -142,7 +145,10 @@ class Foreign:
         assets, style = self._assets, self._style
         toe = rng.uniform(0, _DEEPEST_TOE)
         as_is = rng.chance(self._mix.photographs * style.photographs)
-        index = torch.where(as_is.flatten(), rng.index(self._photographs), rng.index(self._weights))
+        photograph = rng.index(self._photographs)
+        if self._mix.twins:
+            as_is, photograph = first_of_two(as_is), first_of_two(photograph)
+        index = torch.where(as_is.flatten(), photograph, rng.index(self._weights))
         batch = assets.people.pick(index, toe)
         under_brim = batch.hatted & rng.chance(_UNDER_BRIM)
         relit = rng.chance(0.8 * style.geometry) & (batch.asymmetry < _EVEN)
@@ -202,7 +208,9 @@ class Foreign:
         known = torch.where(batch.shadowed, _BESIDE_UNKNOWN * ~batch.shows(parts.FACE, parts.UNSURE), 1.0)
         caution = _CAUTION * (1 - batch.face + unshadowed) * ~batch.shadowed
         rows = _brim_rows(batch, source, pairs.weight > 0)
-        return pairs._replace(weight=pairs.weight * known, caution=caution, brim_rows=rows), framing
+        twins = Twins.of(as_is & self._mix.twins, batch.face * (pairs.weight > 0))
+        pairs = pairs._replace(weight=pairs.weight * known, caution=caution, brim_rows=rows, twins=twins)
+        return pairs, framing
 
     def _shade(self, rng: BatchRng, batch: PortraitBatch) -> _Shade:
         hidden = batch.horizons.clamp(min=0).mean(1, keepdim=True) - 0.15

@@ -92,7 +92,7 @@ def _bars(rng: Generator) -> Array:
     mask = _blank()
     for _ in range(rng.integers(1, 4)):
         centre, along = rng.normal(0, 0.28, 2), _toward(rng.uniform(0, 2 * np.pi))
-        _rod(mask, centre - 2 * along, centre + rng.choice([0.2, 2]) * along, np.exp(rng.uniform(-3.5, -0.8)))
+        _rod(mask, centre - 2 * along, centre + rng.choice([0.2, 2]) * along, np.exp(rng.uniform(-4.3, -0.8)))
     return mask
 
 

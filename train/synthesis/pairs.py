@@ -9,6 +9,7 @@ from torch import Tensor
 from train.synthesis.batch_rng import BatchRng
 from train.synthesis.brim_rows import BrimRows
 from train.synthesis.portrait_batch import dot
+from train.synthesis.twins import Twins
 
 
 class Pairs(NamedTuple):
@@ -29,6 +30,8 @@ class Pairs(NamedTuple):
     unsure: Tensor | None = None
     #: What is known of the pairs that hold a real shadow under a brim.
     brim_rows: BrimRows | None = None
+    #: Which pairs show the same photograph.
+    twins: Twins | None = None
     #: For the parts network: the class of each pixel of its output, B×64×64.
     labels: Tensor | None = None
 
