@@ -24,7 +24,7 @@ from benchmarks.quality.streams import frames as read_frames
 from rtshadow import Enhancer
 from rtshadow.backends.cpu import onnxruntime
 from rtshadow.face import mesh
-from rtshadow.models import PARTS_SHAPE, face_model, open_model
+from rtshadow.models import face_model, open_model
 from rtshadow.pipeline.geometry import Array
 from rtshadow.pipeline.ops import Runner
 from train.paths import DATA
@@ -85,9 +85,9 @@ def _floor() -> Callable[[Array], None]:
         (onnxruntime.load(face_model("mesh")), [np.zeros((1, 3, mesh.SIDE, mesh.SIDE), np.float32)])
     ]
     for stage in model.stages:
-        crop = (1, 3, stage.size, stage.size)
-        shapes = {"image": crop, "mirror": crop, "knobs": (1, 3), "parts": PARTS_SHAPE}
-        inputs = [np.full(shapes[name], 0.5, np.float32) for name in stage.inputs]
+        if stage is model.fine:  # it runs only under a cast shadow
+            continue
+        inputs = [np.full(shape, 0.5, np.float32) for shape in stage.input_shapes().values()]
         runs.append((onnxruntime.load(stage.path), inputs))
 
     def floor(frame: Array) -> None:

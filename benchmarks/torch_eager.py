@@ -20,7 +20,7 @@ from rtshadow.pipeline import frames, reference, state
 from rtshadow.pipeline.geometry import Array, Box, Picture, cut
 from rtshadow.pipeline.ops import Runner
 from rtshadow.pipeline.stages import Head, Stages
-from rtshadow.pipeline.state import MapCache, blank_state
+from rtshadow.pipeline.state import MapCache
 
 
 def _centres(count: int, like: Tensor) -> Tensor:
@@ -83,6 +83,14 @@ class _Operations:
     def is_known_nonzero(self, scalar: Tensor) -> bool:
         return bool(scalar)
 
+    def is_known_zero(self, scalar: Tensor) -> bool:
+        return not scalar
+
+    def fine_share(self, image: Tensor, scale: Tensor, offset: Tensor) -> Tensor:
+        green, faint = image[0, 1], reference.FAINT_SHADOW
+        lift = (green * (scale[0, 1] - 1) + offset[0, 1]) / (green + 0.1) - reference.LEAST_LIFT
+        return ((lift.clamp(min=0).mean() - faint) / (reference.CLEAR_SHADOW - faint)).clamp(0, 1)
+
     def choose(self, scalar: Tensor, if_nonzero: Tensor, if_zero: Tensor) -> Tensor:
         return torch.where(scalar != 0, if_nonzero, if_zero)
 
@@ -102,6 +110,10 @@ class _Operations:
 
     def fade(self, average: Tensor, weight: Tensor) -> Tensor:
         return average[:6] * weight
+
+    def fade_fine(self, average: Tensor, fine_average: Tensor, share: Tensor, weight: Tensor) -> Tensor:
+        coarse = self.resize(torch.cat([average[:6], weight[None]])[None], fine_average.shape[-1])[0]
+        return coarse[:6].lerp(fine_average[:6], share) * coarse[6]
 
     def composite(self, frame: Tensor, change: Tensor, box: Box) -> None:
         """The change is 0 at its edge, so it needs no mask."""
@@ -129,7 +141,6 @@ class EagerBackend:
         self._ops = ops = _Operations(name)
         self.finder, self._mesh = Finder(on_host, cpu), load(face_model("mesh"))
         self._stages = Stages[Tensor, Tensor, Box](model, ops, load, mesh.PARTNERS)
-        self._blank = blank_state(model.size, ops.put)
 
     def analyse(self, picture: Picture, plan: FramePlan[Tensor]) -> tuple[list[Array], FrameResult[Tensor]]:
         changes, result = self._run(picture, plan, [self._cut(picture, head.box) for head in plan.heads])
@@ -164,7 +175,9 @@ class EagerBackend:
         ops = self._ops
         seen = [self._mesh(ops.warp(*self._cut(picture, view), mesh.SIDE)) for view in plan.views]
         done = [
-            self._stages(pixels, Head(box, *map(ops.put, head[1:])), before or self._blank, plan.enabled)
+            self._stages(
+                pixels, Head(box, *map(ops.put, head[1:])), before or self._stages.blank, plan.enabled
+            )
             for head, (pixels, box), before in zip(plan.heads, patches, plan.states, strict=True)
         ]
         new_faces = self.finder.search(picture, plan.search)
@@ -172,7 +185,8 @@ class EagerBackend:
             mesh.read(_array(landmarks), _array(score), view)
             for (landmarks, score), view in zip(seen, plan.views, strict=True)
         ]
-        return [change for change, _ in done], FrameResult(faces, new_faces, [after for _, after in done])
+        changes = [both.fine if both.fine_share else both.coarse for both, _ in done]
+        return changes, FrameResult(faces, new_faces, [after for _, after in done])
 
 
 def _array(tensor: Tensor) -> Array:

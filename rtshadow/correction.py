@@ -12,7 +12,7 @@ from rtshadow.pipeline.geometry import Array, Box, Rect
 
 @dataclass(frozen=True)
 class Correction:
-    """A and B for one head. `change` is 6×S×S over `box`; only pixels in `rect` can change."""
+    """A and B for one head. `change` is 6 square planes over `box`; only pixels in `rect` can change."""
 
     box: Box
     change: Array

@@ -42,7 +42,7 @@ class Backend(Protocol[T]):
     finder: Finder
 
     def analyse(self, picture: Picture, plan: FramePlan[T]) -> tuple[list[Array], FrameResult[T]]:
-        """Carry out the plan, and change no pixel. Also returns the change of each head, 6×S×S."""
+        """Carry out the plan, and change no pixel. Also returns the change of each head."""
 
     def accept(self, rgb: object, out: object) -> tuple[Picture, Array]:
         """Check a caller's arrays, and return them as `enhance` takes them. `out` None gives a new array."""

@@ -25,7 +25,6 @@ from rtshadow.models import Model, open_model
 from rtshadow.pipeline.blending import weight
 from rtshadow.pipeline.geometry import Array, Box
 from rtshadow.pipeline.stages import Enabled, Stages, make_head
-from rtshadow.pipeline.state import blank_state
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -81,8 +80,6 @@ class _EachStage:
             lambda path: clock.timed(f"{path.stem} network", onnxruntime.load(path)),
             mesh.PARTNERS,
         )
-        # With no earlier maps to reuse, every stage runs in every frame.
-        self._state = blank_state(model.size, cpu.put)
 
     def __call__(self, frame: Array, index: int, face: Face, knobs: Knobs) -> None:
         model, timed, passes = self._model, self._clock.timed, stream_passes(frame.shape)
@@ -90,8 +87,9 @@ class _EachStage:
         timed("landmarks", self._finder.landmarks)(frame, face.view)
         box = face.head(model.margin)
         head = make_head(model, box, face.landmarks[:, :2] - box[:2], weight(box, [], model.size), knobs)
-        change, _ = self._stages(frame, head, self._state, Enabled(knobs.foreign, knobs.facial))
-        timed("composite", cpu.composite)(timed("copy", frame.copy)(), change, box)
+        # With no earlier maps to reuse, the facial stage runs in every frame.
+        changes, _ = self._stages(frame, head, self._stages.blank, Enabled(knobs.foreign, knobs.facial))
+        timed("composite", cpu.composite)(timed("copy", frame.copy)(), cpu.choose(*changes), box)
 
 
 def _demo(width: int, height: int) -> Iterator[Array]:

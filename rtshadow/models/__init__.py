@@ -12,8 +12,13 @@ from rtshadow.errors import ModelError
 FORMAT = 2
 CARD = "card.json"
 #: What each stage can be given. A card lists those that its network takes, in the network's order.
-INPUTS = {"foreign": ["image", "parts"], "facial": ["image", "mirror", "knobs", "parts"], "parts": ["image"]}
-#: The same for a card of format 1, which has no `parts`.
+INPUTS = {
+    "foreign": ["image", "parts"],
+    "fine": ["image", "scale", "offset", "parts"],
+    "facial": ["image", "mirror", "knobs", "parts"],
+    "parts": ["image"],
+}
+#: The same for a card of format 1, which has no `parts` and no `fine`.
 _FORMAT_1_INPUTS = {"foreign": ["image"], "facial": ["image", "mirror", "knobs"]}
 #: The output of `parts`: for each place in the head crop, the probabilities of seven classes. In order, they
 #: are anything else, face (with ears and neck), hair, beard, hat, sunglasses and hand.
@@ -33,6 +38,16 @@ class Stage:
     #: The highest value that it knows of each knob that it has.
     knobs: dict[str, float]
 
+    def input_shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shape of each input, in the network's order."""
+        return {name: input_shape(name, self.size) for name in self.inputs}
+
+
+def input_shape(name: str, size: int) -> tuple[int, ...]:
+    """The shape of an input of a stage whose crop has `size`."""
+    side = size // 2 if name in ("scale", "offset") else size
+    return {"knobs": (1, len(FACIAL_KNOBS)), "parts": PARTS_SHAPE}.get(name, (1, 3, side, side))
+
 
 @dataclass(frozen=True)
 class Model:
@@ -41,16 +56,18 @@ class Model:
     foreign: Stage
     facial: Stage
     parts: Stage | None = None
+    #: Fits the foreign stage's maps to a shadow's edge, on a finer crop.
+    fine: Stage | None = None
 
     @property
     def stages(self) -> list[Stage]:
         """The networks that can run. `parts` is among them only if another stage takes its output."""
-        stages = [self.foreign, self.facial]
+        stages = [self.foreign, self.facial, *filter(None, [self.fine])]
         return [*stages, self.parts] if self.parts and _take_parts(stages) else stages
 
     @property
     def size(self) -> int:
-        """The side of the joined maps."""
+        """The side of the joined maps, where the fine stage does not run."""
         return max(self.foreign.size, self.facial.size)
 
 
@@ -68,7 +85,10 @@ def face_model(name: str) -> Path:
 
 
 def open_model(model: str | os.PathLike[str]) -> Model:
-    """The model `live`, or a model folder. A folder takes each stage that it lacks and needs from `live`."""
+    """The model `live`, or a model folder. A folder takes each stage that it lacks and needs from `live`.
+
+    A fine stage is trained for one foreign stage, so the two are taken together.
+    """
     if not isinstance(model, str | os.PathLike):
         raise ModelError(f"model must be 'live' or the path of a model folder, not {model!r}")
     margin, stages = _read(_SHIPPED / "live" if model == "live" else Path(model))
@@ -83,6 +103,8 @@ def open_model(model: str | os.PathLike[str]) -> Model:
                 f"{model} takes {name} from 'live', so its margin must be {live_margin}, not {margin}"
             )
         stages[name] = live_stages[name]
+        if name == "foreign" and "fine" in live_stages:
+            stages.setdefault("fine", live_stages["fine"])
     return Model(margin, **stages)
 
 

@@ -18,6 +18,9 @@ NEIGHBOUR = 4
 LEAST_SIGMA = 0.25
 #: A pixel's own weight in the mirror warp. It tells only far from the face, where all others vanish.
 OWN_WEIGHT = 1e-13
+#: A pixel counts as shadowed by as much as its relative lift is over LEAST_LIFT. The fine stage starts where
+#: the mean of that over the crop reaches FAINT_SHADOW, and has its whole effect from CLEAR_SHADOW.
+LEAST_LIFT, FAINT_SHADOW, CLEAR_SHADOW = 0.05, 0.0002, 0.001
 
 
 def white(dtype: np.dtype) -> float:
@@ -120,6 +123,22 @@ def is_known_nonzero(scalar: Array) -> bool:
     return bool(scalar)
 
 
+def is_known_zero(scalar: Array) -> bool:
+    """Whether the scalar is 0. A backend that cannot read it yet answers False, and skips no work."""
+    return not scalar
+
+
+def fine_share(image: Array, scale: Array, offset: Array) -> Array:
+    """How much of the fine stage's effect applies, from how far the foreign stage's maps lift the crop.
+
+    It is 0 for a face with no cast shadow. A pixel whose maps are not finite counts for nothing.
+    """
+    green = image[0, 1]
+    lift = (green * (scale[0, 1] - 1) + offset[0, 1]) / (green + np.float32(0.1)) - np.float32(LEAST_LIFT)
+    shadow = lift.sum(where=(lift > 0) & (lift < 1e30)) / lift.size
+    return np.array(min(max((shadow - FAINT_SHADOW) / (CLEAR_SHADOW - FAINT_SHADOW), 0), 1), np.float32)
+
+
 def choose(scalar: Array, if_nonzero: Array, if_zero: Array) -> Array:
     """One of two tensors of the same shape."""
     return if_nonzero if scalar else if_zero
@@ -154,6 +173,13 @@ def steady(average: Array, change: Array, image: Array, rate: Array | float) -> 
 def fade(average: Array, weight: Array) -> Array:
     """The change that a running average holds, 6×S×S, times `weight`, S×S."""
     return average[:6] * weight
+
+
+def fade_fine(average: Array, fine_average: Array, share: Array | float, weight: Array) -> Array:
+    """As `fade`, at the size of `fine_average`, of which it takes `share`. The rest comes from `average`."""
+    x, y = (axis * len(weight) / len(axis) for axis in _centres(*fine_average.shape[1:]))
+    coarse = sample(average[:6], x, y)
+    return ((coarse + share * (fine_average[:6] - coarse)) * sample(weight[None], x, y)).astype(np.float32)
 
 
 def composite(frame: Array, change: Array, box: Box) -> None:

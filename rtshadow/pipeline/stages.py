@@ -1,5 +1,8 @@
 """The order of the stages for one head, written once for every backend."""
 
+from collections.abc import Callable
+from functools import cache as once
+from functools import partial
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -9,7 +12,7 @@ from rtshadow.knobs import Knobs
 from rtshadow.models import FACIAL_KNOBS, PARTS_SHAPE, Model, Stage
 from rtshadow.pipeline.geometry import Array, Box
 from rtshadow.pipeline.ops import Loader, Ops
-from rtshadow.pipeline.state import HeadState, MapCache
+from rtshadow.pipeline.state import HeadState, MapCache, blank_state
 
 
 class _Shaped(Protocol):
@@ -64,11 +67,20 @@ class Enabled(NamedTuple):
     facial: bool
 
 
+class Changes(NamedTuple, Generic[T]):
+    """A head's change without the fine stage (6×S×S) and with it (6×F×F). Only one of them is applied."""
+
+    #: A scalar: `fine` applies unless this is 0.
+    fine_share: T
+    fine: T
+    coarse: T
+
+
 class Stages(Generic[T, FrameT, BoxT]):
     """Runs a model on heads, with one backend's operations and networks.
 
-    It never branches on a tensor's contents, except through `ops.is_known_nonzero`, so it can be captured
-    as a CUDA graph. `partners` holds the mirror vertex of each landmark.
+    It never branches on a tensor's contents, except through `ops.is_known_nonzero` and `is_known_zero`, so it
+    can be captured as a CUDA graph. `partners` holds the mirror vertex of each landmark.
     """
 
     def __init__(self, model: Model, ops: Ops[T, FrameT, BoxT], load: Loader[T], partners: Array) -> None:
@@ -77,36 +89,57 @@ class Stages(Generic[T, FrameT, BoxT]):
         self._partners = ops.put(partners)
         ones = np.ones((1, 3, model.size, model.size), np.float32)
         self._identity = ops.put(ones), ops.put(0 * ones)
+        self._zero = ops.put(np.zeros((), np.float32))
+        #: The state before a head's first frame. Nothing here writes to a state.
+        self.blank = blank_state(model, ops.put)
 
     def __call__(
         self, frame: FrameT, head: Head[T, BoxT], state: HeadState[T], enabled: Enabled
-    ) -> tuple[T, HeadState[T]]:
-        """One frame of one head. Returns the change to composite (6×S×S) and the head's next state."""
+    ) -> tuple[Changes[T], HeadState[T]]:
+        """One frame of one head. Returns what to composite, and the head's next state."""
         ops, model, cache = self._ops, self._model, state.facial
-        crop, parts = ops.crop(frame, head.box, model.size), None
-        foreign = facial = self._identity
-        if enabled.foreign:
-            parts = self._parts(model.foreign, crop)
-            foreign = self._maps(model.foreign, crop, head, parts)
+        crop = ops.crop(frame, head.box, model.size)
+        parts = once(partial(self._parts, crop))
+        foreign = self._maps(model.foreign, {"image": crop}, parts) if enabled.foreign else self._identity
         if enabled.facial:
-            corrected = ops.correct(crop, *foreign, head.remove)
-            reuses = ops.count_reuses(cache, corrected, head.knobs)
-            cache = cache._replace(reuses=reuses)
-            if not ops.is_known_nonzero(reuses):
-                parts = self._parts(model.facial, crop) if parts is None else parts
-                fresh = MapCache(
-                    *self._maps(model.facial, corrected, head, parts), corrected, head.knobs, reuses
-                )
-                # A GPU gets here in every frame. Choosing afterwards gives it the same maps as the CPU.
-                cache = MapCache(*(ops.choose(reuses, *pair) for pair in zip(cache, fresh, strict=True)))
-            facial = cache.scale, cache.offset
+            cache = self._facial(ops.correct(crop, *foreign, head.remove), head, cache, parts)
+        facial = (cache.scale, cache.offset) if enabled.facial else self._identity
         average = ops.steady(state.average, ops.join(*foreign, head.remove, *facial), crop, head.rate)
-        return ops.fade(average, head.weight), HeadState(average, cache)
+        coarse = ops.fade(average, head.weight)
 
-    def _parts(self, user: Stage, crop: T) -> T | None:
-        """The output of the parts network, or None if the stage `user` does not take it."""
-        if "parts" not in user.inputs:
-            return None
+        share = ops.fine_share(crop, *foreign) if model.fine and enabled.foreign else self._zero
+        if not model.fine or share is self._zero or ops.is_known_zero(share):
+            return Changes(share, coarse, coarse), HeadState(average, self.blank.fine_average, cache)
+        size = model.fine.size
+        crop = ops.crop(frame, head.box, size)
+        refined = self._maps(model.fine, {"image": crop, "scale": foreign[0], "offset": foreign[1]}, parts)
+        change = ops.join(
+            *refined, head.remove, self._resized(facial[0], size), self._resized(facial[1], size)
+        )
+        fine_average = ops.steady(state.fine_average, change, crop, head.rate)
+        fine = ops.fade_fine(average, fine_average, share, head.weight)
+        # A GPU gets here in every frame. Choosing afterwards leaves it the same state as the CPU.
+        fine_average = ops.choose(share, fine_average, self.blank.fine_average)
+        return Changes(share, fine, coarse), HeadState(average, fine_average, cache)
+
+    def _facial(
+        self, crop: T, head: Head[T, BoxT], cache: MapCache[T], parts: Callable[[], T]
+    ) -> MapCache[T]:
+        """The facial maps for a corrected crop: those in `cache` if they still fit it, or new ones."""
+        ops, stage = self._ops, self._model.facial
+        reuses = ops.count_reuses(cache, crop, head.knobs)
+        cache = cache._replace(reuses=reuses)
+        if ops.is_known_nonzero(reuses):
+            return cache
+        given = {"image": self._resized(crop, stage.size), "knobs": head.knobs}
+        if "mirror" in stage.inputs:
+            given["mirror"] = ops.mirror(given["image"], head.points, self._partners)
+        fresh = MapCache(*self._maps(stage, given, parts), crop, head.knobs, reuses)
+        # A GPU gets here in every frame. Choosing afterwards gives it the same maps as the CPU.
+        return MapCache(*(ops.choose(reuses, *pair) for pair in zip(cache, fresh, strict=True)))
+
+    def _parts(self, crop: T) -> T:
+        """The output of the parts network."""
         stage = self._model.parts
         assert stage, "open_model refuses a model that lacks a stage that it needs"
         outputs = self._runners[stage.path](self._resized(crop, stage.size))
@@ -114,18 +147,18 @@ class Stages(Generic[T, FrameT, BoxT]):
             raise ModelError(f"{stage.path} must return one output of {'×'.join(map(str, PARTS_SHAPE))}")
         return outputs[0]
 
-    def _maps(self, stage: Stage, crop: T, head: Head[T, BoxT], parts: T | None) -> tuple[T, T]:
-        """A and B from the foreign or the facial network, at the model's size."""
-        inputs = {"image": self._resized(crop, stage.size), "knobs": head.knobs}
-        if parts is not None:
-            inputs["parts"] = parts
-        if "mirror" in stage.inputs:
-            inputs["mirror"] = self._ops.mirror(inputs["image"], head.points, self._partners)
-        maps = self._runners[stage.path](*(inputs[name] for name in stage.inputs))
+    def _maps(self, stage: Stage, given: dict[str, T], parts: Callable[[], T]) -> tuple[T, T]:
+        """A and B from one network. Those of `foreign` and `facial` come at the model's size."""
+        inputs = [
+            parts() if name == "parts" else self._resized(given[name], shape[-1])
+            for name, shape in stage.input_shapes().items()
+        ]
+        maps = self._runners[stage.path](*inputs)
         # The kernels check no bounds.
         if [one.shape for one in maps] != [(1, 3, stage.size, stage.size)] * 2:
             raise ModelError(f"{stage.path} must return A and B, each 1×3×{stage.size}×{stage.size}")
-        return self._resized(maps[0], self._model.size), self._resized(maps[1], self._model.size)
+        side = stage.size if stage is self._model.fine else self._model.size
+        return self._resized(maps[0], side), self._resized(maps[1], side)
 
     def _resized(self, image: T, side: int) -> T:
         return image if image.shape[-1] == side else self._ops.resize(image, side)

@@ -1,6 +1,7 @@
 """What passes from one frame of a head to the next, and the constants that govern it.
 
-`T` is a backend's tensor: a NumPy array on the CPU, a buffer on the GPU. S is the model's size.
+`T` is a backend's tensor: a NumPy array on the CPU, a buffer on the GPU. S is the model's size,
+and F that of its fine stage.
 """
 
 from collections.abc import Callable, Sequence
@@ -8,7 +9,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from rtshadow.models import FACIAL_KNOBS
+from rtshadow.models import FACIAL_KNOBS, Model
 from rtshadow.pipeline.geometry import Array
 
 T = TypeVar("T")
@@ -47,20 +48,24 @@ class HeadState(NamedTuple, Generic[T]):
 
     #: 7×S×S: the running average of the change (6 planes), and of the crop's brightness.
     average: T
+    #: 7×F×F: the same with the fine stage's maps. It is all 0 while that stage does not run.
+    fine_average: T
     facial: MapCache[T]
 
     def tensors(self) -> list[T]:
-        return [self.average, *self.facial]
+        return [self.average, self.fine_average, *self.facial]
 
 
 def state_from(tensors: Sequence[T]) -> HeadState[T]:
     """The inverse of `HeadState.tensors`."""
-    return HeadState(tensors[0], MapCache(*tensors[1:]))
+    return HeadState(tensors[0], tensors[1], MapCache(*tensors[2:]))
 
 
-def blank_state(size: int, put: Callable[[Array], T]) -> HeadState[T]:
+def blank_state(model: Model, put: Callable[[Array], T]) -> HeadState[T]:
     """The state before a head's first frame. `put` turns a NumPy array into a backend's tensor."""
-    average, maps = np.zeros((7, size, size), np.float32), np.zeros((1, 3, size, size), np.float32)
+    sides = model.size, model.fine.size if model.fine else 1
+    averages = [np.zeros((7, side, side), np.float32) for side in sides]
+    maps = np.zeros((1, 3, model.size, model.size), np.float32)
     # No knob is ever negative, so these maps are never reused.
-    knobs = np.full((1, len(FACIAL_KNOBS)), -1, np.float32)
-    return state_from([put(array) for array in (average, maps, maps, maps, knobs, np.zeros((), np.float32))])
+    knobs, reuses = np.full((1, len(FACIAL_KNOBS)), -1, np.float32), np.zeros((), np.float32)
+    return state_from([put(array) for array in (*averages, maps, maps, maps, knobs, reuses)])

@@ -36,18 +36,28 @@ _USER = """(float[1,3,48,48] image, PARTS) => (float[1,3,48,48] scale, float[1,3
     scale = Add(ones, gain)
 }"""
 
+#: Lifts by a tenth more than the foreign stage does.
+_FINE = """(float[1,3,96,96] image, float[1,3,48,48] scale, float[1,3,48,48] offset)
+    => (float[1,3,96,96] fine_scale, float[1,3,96,96] fine_offset)
+    <int64[4] size = {1, 3, 96, 96}, float tenth = {0.1}> {
+    fine_scale = Resize <mode = "linear"> (scale, , , size)
+    larger = Resize <mode = "linear"> (offset, , , size)
+    more = Mul(image, tenth)
+    fine_offset = Add(larger, more)
+}"""
+
 
 def write_model(folder, stages=("foreign", "facial", "parts"), parts_side=64):
     """A folder in which `foreign` and `facial` both take `parts`."""
     folder.mkdir(exist_ok=True)
     entries = {}
     for name in stages:
-        text = (
-            _LABELLER.replace("SIDE", str(parts_side)) if name == "parts" else _USER.replace("PARTS", _PARTS)
-        )
+        text, size, inputs = {
+            "parts": (_LABELLER.replace("SIDE", str(parts_side)), 96, ["image"]),
+            "fine": (_FINE, 96, ["image", "scale", "offset"]),
+        }.get(name, (_USER.replace("PARTS", _PARTS), 48, ["image", "parts"]))
         graph = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> g {text}')
         onnx.save(graph, folder / f"{name}.onnx")
-        size, inputs = (96, ["image"]) if name == "parts" else (48, ["image", "parts"])
         knobs = {"soften": [0, 1], "fill": [0, 1], "brighten": [0, 2]} if name == "facial" else {}
         entries[name] = {"size": size, "inputs": inputs, "knobs": knobs}
     card = {"format": 2, "margin": open_model("live").margin, "stages": entries}

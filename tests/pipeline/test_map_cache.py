@@ -1,8 +1,11 @@
 """When the facial maps of an earlier frame are reused."""
 
+from pathlib import Path
+
 import numpy as np
 
 import rtshadow
+from rtshadow.models import Model, Stage
 from rtshadow.pipeline import reference, state
 from rtshadow.pipeline.state import MapCache, blank_state
 from tests.pictures import psnr
@@ -11,7 +14,8 @@ from tests.pictures import psnr
 def runs(images, knobs=None, scale=1.0):
     """For each image, whether the network had to run."""
     maps, ran = [np.full((1, 3, 8, 8), value) for value in (scale, 0)], []
-    cache = blank_state(8, reference.put).facial
+    stage = Stage(Path(), 8, (), {})
+    cache = blank_state(Model(1.6, stage, stage), reference.put).facial
     for index, value in enumerate(images):
         inputs = np.full((1, 3, 8, 8), value), np.full((1, 3), knobs[index] if knobs else 1)
         reuses = reference.count_reuses(cache, *inputs)

@@ -14,7 +14,6 @@ from rtshadow.models import Model
 from rtshadow.pipeline import frames
 from rtshadow.pipeline.geometry import Array, Box, Picture
 from rtshadow.pipeline.stages import Stages
-from rtshadow.pipeline.state import blank_state
 
 
 class CpuBackend:
@@ -25,7 +24,6 @@ class CpuBackend:
     def __init__(self, model: Model) -> None:
         self.finder = Finder(onnxruntime.load, ops)
         self._stages = Stages[Array, Picture, Box](model, ops, onnxruntime.load, mesh.PARTNERS)
-        self._blank = blank_state(model.size, ops.put)
         self._pool = ThreadPoolExecutor(1, "rtshadow")
 
     def analyse(self, picture: Picture, plan: FramePlan[Array]) -> tuple[list[Array], FrameResult[Array]]:
@@ -53,7 +51,7 @@ class CpuBackend:
         heads = zip(plan.heads, plan.states, strict=True)
         return [
             *(
-                partial(self._stages, picture, head, state or self._blank, plan.enabled)
+                partial(self._stages, picture, head, state or self._stages.blank, plan.enabled)
                 for head, state in heads
             ),
             *(partial(self.finder.landmarks, picture, view) for view in plan.views),
@@ -65,7 +63,8 @@ class CpuBackend:
         """Sort what `_jobs` returned."""
         rest = iter(returned)
         heads, faces = list(islice(rest, len(plan.heads))), list(islice(rest, len(plan.views)))
-        return [change for change, _ in heads], FrameResult(faces, next(rest), [state for _, state in heads])
+        changes = [ops.choose(*both) for both, _ in heads]
+        return changes, FrameResult(faces, next(rest), [state for _, state in heads])
 
     def _run(self, jobs: Sequence[Callable[[], object]]) -> list[object]:
         """The jobs' results. This thread works from the front of the list, and the second from the back."""

@@ -5,6 +5,7 @@
 
 import math
 
+import cv2
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
@@ -18,7 +19,8 @@ _SWAP_RED_AND_BLUE = [2, 1, 0, 5, 4, 3]
 
 # These are fast enough in NumPy.
 put, choose, fade = reference.put, reference.choose, reference.fade
-count_reuses, is_known_nonzero = reference.count_reuses, reference.is_known_nonzero
+count_reuses, fine_share = reference.count_reuses, reference.fine_share
+is_known_nonzero, is_known_zero = reference.is_known_nonzero, reference.is_known_zero
 
 
 def _packed(frame: Array) -> bool:
@@ -59,7 +61,17 @@ def crop(frame: Picture, box: Box, side: int) -> Array:
     return _as_rgb(out, pixels)
 
 
+def _enlarged(planes: Array, side: int) -> Array:
+    """C×S×S planes, interpolated to a larger side."""
+    out = np.empty((len(planes), side, side), np.float32)
+    for plane, target in zip(planes, out, strict=True):
+        cv2.resize(plane, (side, side), target)
+    return out
+
+
 def resize(image: Array, side: int) -> Array:
+    if side > image.shape[-1]:
+        return _enlarged(image[0], side)[None]
     half = image.shape[-1] / 2
     return crop(image[0].transpose(1, 2, 0), Box(half, half, 2 * half), side)
 
@@ -94,6 +106,13 @@ def steady(average: Array, change: Array, image: Array, rate: Array | float) -> 
     out = np.empty(average.shape, np.float32)
     kernels.steady(average, change, image[0], np.float32(rate), state.STILL, state.MOVED, out)
     return out
+
+
+def fade_fine(average: Array, fine_average: Array, share: Array | float, weight: Array) -> Array:
+    side, change = fine_average.shape[-1], fine_average[:6]
+    if share < 1:
+        change = share * change + _enlarged((1 - share) * average[:6], side)
+    return change * _enlarged(weight[None], side)
 
 
 def composite(frame: Picture, change: Array, box: Box) -> None:

@@ -25,7 +25,7 @@ from rtshadow.pipeline.state import HeadState, blank_state
 if TYPE_CHECKING:
     from rtshadow.backends.cuda.runtime import Gpu
 
-#: Graphs that are kept. Each holds about 6 MB for each of its heads.
+#: Graphs that are kept. Each holds about 20 MB for each of its heads.
 _GRAPHS = 12
 
 
@@ -36,7 +36,7 @@ class CudaBackend:
 
     def __init__(self, model: Model, gpu: "Gpu", load: Callable[[Path], Network]) -> None:
         """`load` gives the network of an ONNX file, and is called once for each."""
-        self._gpu, self._size = gpu, model.size
+        self._gpu, self._model = gpu, model
         load = cache(load)
         #: Gives the runner of NumPy arrays for a face model.
         self.host_runner = cache(lambda path: HostRunner(gpu, load(path)))
@@ -109,7 +109,7 @@ class CudaBackend:
     ) -> tuple[FrameGraph, list[HeadState[Buffer]]]:
         """Queue the plan's graph. It overwrites the returned states with the next ones."""
         graph = self._graph(GraphKey.of(plan, composite))
-        states = [state or blank_state(self._size, Program(self._gpu).put) for state in plan.states]
+        states = [state or blank_state(self._model, Program(self._gpu).put) for state in plan.states]
         graph.launch(regions, plan.heads, states)
         return graph, states
 

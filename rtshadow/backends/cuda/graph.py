@@ -15,8 +15,9 @@ from rtshadow.backends.cuda.patches import Region
 from rtshadow.face import mesh
 from rtshadow.face.mesh import Face
 from rtshadow.models import FACIAL_KNOBS, Model, face_model
+from rtshadow.pipeline import reference
 from rtshadow.pipeline.geometry import Array, Box
-from rtshadow.pipeline.stages import Enabled, Head, Stages
+from rtshadow.pipeline.stages import Changes, Enabled, Head, Stages
 from rtshadow.pipeline.state import HeadState, blank_state, state_from
 
 if TYPE_CHECKING:
@@ -47,7 +48,9 @@ class FrameGraph:
 
     def __init__(self, gpu: "Gpu", model: Model, load: Callable[[Path], Network], key: GraphKey) -> None:
         views, heads, size, vertices = key.views, key.heads, model.size, len(mesh.PARTNERS)
-        self._state_shapes = [array.shape for array in blank_state(size, np.asarray).tensors()]
+        self._state_shapes = [array.shape for array in blank_state(model, np.asarray).tensors()]
+        returned = 0 if key.composite else heads
+        fine_size = model.fine.size if model.fine and key.enabled.foreign else size
         self._inputs = StagingBuffer(
             gpu,
             frame=(np.int64, (views + heads, 7)),
@@ -64,7 +67,9 @@ class FrameGraph:
             gpu,
             landmarks=(np.float32, (views, vertices, 3)),
             score=(np.float32, (views, 1)),
-            change=(np.float32, (0 if key.composite else heads, 6, size, size)),
+            fine_share=(np.float32, (returned,)),
+            fine=(np.float32, (returned, 6, fine_size, fine_size)),
+            coarse=(np.float32, (returned, 6, size, size)),
         )
         self._program = self._record(gpu, model, load, key)
         self._launch = gpu.capture(self._program)
@@ -88,14 +93,15 @@ class FrameGraph:
                 inputs["state"][index],
             )
             before = [correcting.load(addresses[i], shape) for i, shape in enumerate(self._state_shapes)]
-            change, state = stages(frame, head, state_from(before), key.enabled)
+            changes, state = stages(frame, head, state_from(before), key.enabled)
             for i, tensor in enumerate(state.tensors()):
                 correcting.store(tensor, addresses[i])
             # After both branches, so that every crop is of the unchanged frame.
             if key.composite:
-                whole.composite(frame, change, box)
+                whole.composite_either(frame, changes, box)
             else:
-                whole.copy(change, outputs["change"][index])
+                for name, tensor in changes._asdict().items():
+                    whole.copy(tensor, outputs[name][index])
         return whole
 
     def launch(
@@ -120,4 +126,5 @@ class FrameGraph:
 
     def changes(self) -> list[Array]:
         """The change of each head, unless the graph composites."""
-        return list(self._outputs.host["change"].copy())
+        fields = (self._outputs.host[name] for name in Changes._fields)
+        return [reference.choose(*changes).copy() for changes in zip(*fields, strict=True)]

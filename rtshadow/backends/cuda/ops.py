@@ -17,6 +17,7 @@ from rtshadow.backends.cuda.network import Network
 from rtshadow.errors import ModelError
 from rtshadow.pipeline import reference, state
 from rtshadow.pipeline.geometry import Array, Box
+from rtshadow.pipeline.stages import Changes
 from rtshadow.pipeline.state import MapCache
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 _COMPOSITE_THREADS = 1 << 18
 #: The constants that the kernels get as macros, by the module that defines them.
 _CONSTANTS = {
-    reference: ["NEIGHBOUR", "LEAST_SIGMA", "OWN_WEIGHT"],
+    reference: ["NEIGHBOUR", "LEAST_SIGMA", "OWN_WEIGHT", "LEAST_LIFT", "FAINT_SHADOW", "CLEAR_SHADOW"],
     state: ["STILL", "MOVED", "MAX_REUSES", "REUSE_TOLERANCE", "IDLE_WEIGHT"],
 }
 
@@ -139,6 +140,16 @@ class Program:
     def is_known_nonzero(self, scalar: Buffer) -> bool:
         return False  # It has no value until the program runs.
 
+    def is_known_zero(self, scalar: Buffer) -> bool:
+        return False
+
+    def fine_share(self, image: Buffer, scale: Buffer, offset: Buffer) -> Buffer:
+        side = image.shape[-1]
+        sums, out = self._empty(side), self._empty()
+        self._launch("lift_columns", side, image, scale, offset, side, sums)
+        self._launch("fine_share", 1, sums, side, out)
+        return out
+
     def choose(self, scalar: Buffer, if_nonzero: Buffer, if_zero: Buffer) -> Buffer:
         if if_nonzero is if_zero:
             return if_zero
@@ -163,5 +174,19 @@ class Program:
         self._launch("fade", out.size, average, weight, weight.size, out)
         return out
 
+    def fade_fine(self, average: Buffer, fine_average: Buffer, share: Buffer, weight: Buffer) -> Buffer:
+        side = fine_average.shape[-1]
+        out = self._empty(6, side, side)
+        self._launch(
+            "fade_fine", side * side, average, weight, weight.shape[0], fine_average, share, side, out
+        )
+        return out
+
     def composite(self, frame: Buffer, change: Buffer, box: Buffer) -> None:
-        self._launch("composite", _COMPOSITE_THREADS, frame, change, box, change.shape[-1])
+        self.composite_either(frame, Changes(self.put(np.zeros((), np.float32)), change, change), box)
+
+    def composite_either(self, frame: Buffer, changes: Changes[Buffer], box: Buffer) -> None:
+        """Composite the one of the two changes that applies when the program runs."""
+        share, fine, coarse = changes
+        sides = fine.shape[-1], coarse.shape[-1]
+        self._launch("composite", _COMPOSITE_THREADS, frame, share, fine, coarse, *sides, box)

@@ -101,6 +101,12 @@ def test_steady_follows_only_where_the_picture_moved():
     assert average[:6, :, 8:] == pytest.approx(1.0)
 
 
+@given(sides, sides, st.floats(0, 1))
+def test_fade_fine(side, finer, share):
+    arguments = noise(1, 7, side, side), noise(2, 7, finer, finer), np.float32(share), noise(3, side, side)
+    np.testing.assert_allclose(cpu.fade_fine(*arguments), reference.fade_fine(*arguments), atol=1e-5)
+
+
 @given(sides, sides)
 def test_resize(before, after):
     image = noise(0, 1, 3, before, before)

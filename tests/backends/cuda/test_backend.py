@@ -167,9 +167,9 @@ def test_stages_of_different_sizes_match_the_cpu(on_gpu, shadowed, tmp_path, mon
         assert_streams_agree(gpu, cpu, [shadowed] * 2)
 
 
-def test_a_model_with_parts_matches_the_cpu(on_gpu, shadowed, tmp_path, monkeypatch):
+def test_a_model_with_all_four_stages_matches_the_cpu(on_gpu, shadowed, tmp_path, monkeypatch):
     monkeypatch.setenv("RTSHADOW_ENGINES", str(tmp_path / "engines"))
-    model = made_up.write_model(tmp_path)
+    model = made_up.write_model(tmp_path, ["foreign", "fine", "facial", "parts"])
     with on_gpu(model=model) as gpu, Enhancer(device="cpu", model=model) as cpu:
         assert_streams_agree(gpu, cpu, drifting(np.hstack([shadowed[:260, 150:290]] * 2), 2))
 

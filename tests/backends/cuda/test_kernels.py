@@ -148,6 +148,21 @@ def test_fade(gpu, rng, side):
     assert_allclose(run(gpu, "fade", *arguments), reference.fade(*arguments), atol=1e-6)
 
 
+@given(rngs, sides, sides, shares)
+def test_fade_fine(gpu, rng, side, finer, share):
+    averages = uniform(rng, -1, 1, 7, side, side), uniform(rng, -1, 1, 7, finer, finer)
+    arguments = *averages, share, uniform(rng, 0, 1, side, side)
+    assert_allclose(run(gpu, "fade_fine", *arguments), reference.fade_fine(*arguments), atol=1e-4)
+
+
+@given(rngs, sides, st.floats(0, 0.08), st.sampled_from([1.0, np.nan, np.inf]))
+def test_fine_share(gpu, rng, side, most, corner):
+    image, scale = uniform(rng, 0.1, 1, 1, 3, side, side), uniform(rng, 1, 1 + most, 1, 3, side, side)
+    scale[..., 0, 0] = corner
+    arguments = image, scale, uniform(rng, -0.005, 0.005, *image.shape)
+    assert_allclose(run(gpu, "fine_share", *arguments), reference.fine_share(*arguments), atol=1e-3)
+
+
 @pytest.mark.parametrize("reuses", [0, MAX_REUSES - 1, MAX_REUSES])
 @pytest.mark.parametrize("knob_change", [0, 0.1])
 @pytest.mark.parametrize("motion", [0, 0.0015, 0.0025, np.nan])
