@@ -21,6 +21,8 @@ from train.recipes import RECIPES
 
 #: The most that A or B may differ from PyTorch's, relative to their size: a quarter of an 8-bit step.
 _TOLERANCE = 1e-3
+#: An output cannot have the name of an input.
+_OUTPUTS = {"parts": ["parts"], "fine": ["fine_scale", "fine_offset"]}
 
 
 def export(runs: list[Path], folder: Path, weights: Path | None = None) -> None:
@@ -70,7 +72,7 @@ def _kept_stages(folder: Path, margin: float, replaced: set[str]) -> dict[str, A
 
 def _write_stage(saved: Checkpoint, stage: str, path: Path) -> dict[str, Any]:
     settings = saved.settings
-    names = [name for name in models.INPUTS[stage] if name != "parts" or settings.guided]
+    names = [name for name in models.INPUTS[stage] if name != "parts" or settings.guides]
     # A network that was trained without the mirror image saw the crop in its place.
     given = ["image" if name in settings.without else name for name in names]
     network = saved.network()
@@ -83,7 +85,7 @@ def _write_stage(saved: Checkpoint, stage: str, path: Path) -> dict[str, Any]:
             _example(names, settings.size, 0),
             graph,  # type: ignore[arg-type]
             input_names=names,
-            output_names=["parts"] if stage == "parts" else ["scale", "offset"],
+            output_names=_OUTPUTS.get(stage, ["scale", "offset"]),
             opset_version=17,
             dynamo=False,
         )
@@ -108,6 +110,8 @@ def _example(names: list[str], size: int, seed: int) -> tuple[Tensor, ...]:
     others = {
         "knobs": torch.rand(1, 3, generator=generator),
         "parts": (9 * blotches(classes, side)).softmax(1),
+        "scale": 0.8 + blotches(3, size // 2),
+        "offset": 0.1 * blotches(3, size // 2),
     }
     return tuple(others[name] if name in others else blotches(3, size) for name in names)
 

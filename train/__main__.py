@@ -29,6 +29,9 @@ def main(
     parts: Annotated[
         str, typer.Option(description="The parts network to train with: 'live' or a run.")
     ] = "live",
+    foreign: Annotated[
+        str, typer.Option(description="The foreign network to train a fine one for: 'live' or a run.")
+    ] = "live",
     pairs: Annotated[
         Path | None, typer.Option(description="A folder with shadow/ and clean/ to train on.")
     ] = None,
@@ -72,7 +75,7 @@ def main(
     except InputError as error:
         raise typer.BadParameter(str(error)) from error
     with torch.compiler.set_stance("default" if compiled else "force_eager"):
-        loop.train(recipe, options, run, [pairs] if pairs else faces or [], start, parts, save_every)
+        loop.train(recipe, options, run, [pairs] if pairs else faces or [], start, parts, foreign, save_every)
 
 
 if __name__ == "__main__":

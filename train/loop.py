@@ -18,7 +18,7 @@ from torch.utils.tensorboard import SummaryWriter
 from rtshadow.errors import InputError
 from train import checkpoint, processes
 from train.checkpoint import Checkpoint
-from train.guide import Guide
+from train.guide import Guide, digest
 from train.paths import CACHE, DATA
 from train.recipes import RECIPES, Recipe
 from train.settings import Settings
@@ -51,25 +51,31 @@ def train(
     folders: Sequence[Path] = (),
     start: str | Path | None = None,
     parts: str | Path = "live",
+    foreign: str | Path = "live",
     save_every: int = 1000,
 ) -> None:
     """Train the recipe `name` into the folder `run`, or carry on from the checkpoint there.
 
     `options` are the keywords of `Settings.of` that the user chose, and `folders` replace the recipe's
-    pictures. A new run begins with the weights of `start`. `parts` guides a network that takes that input.
-    Of several processes, only the first reads and writes runs, so machines need no folder in common.
+    pictures. A new run begins with the weights of `start`. `parts` and `foreign` are the networks whose
+    output this one is given, if it takes any. Of several processes, only the first reads and writes runs, so
+    machines need no folder in common.
     """
     settings, fabric = Settings.of(name, **options), processes.launch()
     recipe, device, first = RECIPES[name], fabric.device, fabric.is_global_zero
     saved = fabric.broadcast(_stopped(run, settings, options) if first else None)
     settings = saved.settings if saved else settings
     parent = fabric.broadcast(trained(start, recipe.stage) if first and start and not saved else None)
-    labeller = fabric.broadcast(trained(parts, "parts") if first and settings.guided else None)
+    named = {"parts": parts, "foreign": foreign}
+    guides = fabric.broadcast({stage: trained(named[stage], stage) for stage in settings.guides if first})
     share, left_over = divmod(settings.batch, fabric.world_size)
     if left_over:
         raise InputError(f"{fabric.world_size} processes cannot share a batch of {settings.batch} evenly")
-    if saved and labeller and labeller.digest() != settings.guide:
-        raise InputError(f"{run} began with another parts network; name that with --parts, or use --start")
+    if saved and digest(guides) != settings.guide:
+        stages, flags = " or ".join(guides), " and ".join(f"--{stage}" for stage in guides)
+        raise InputError(
+            f"{run} began with another {stages} network", f"name it with {flags}, or use --start"
+        )
 
     torch.manual_seed(settings.seed)
     network = settings.network().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -89,9 +95,7 @@ def train(
         people, loss_of = settings.pairs.people(records, device), recipe.loss(features)
     if saved and settings.portraits != len(records):
         log.warning("the run began on %d pictures, and goes on with %d", settings.portraits, len(records))
-    settings = dataclasses.replace(
-        settings, portraits=len(records), features=features, guide=labeller.digest() if labeller else ""
-    )
+    settings = dataclasses.replace(settings, portraits=len(records), features=features, guide=digest(guides))
 
     synthesise, unseen = (
         settings.pairs.of(
@@ -100,7 +104,7 @@ def train(
         )
         for validate in (False, True)
     )
-    guide: Callable[..., Pairs] = Guide(labeller, device) if labeller else lambda pairs, *_: pairs
+    guide = Guide(guides, device)
     batches = min(_VALIDATION_BATCHES, settings.steps) if first else 0
     validation = [guide(unseen(BatchRng(index, share, device))) for index in range(batches)]
     scored = fabric.setup_module(torch.compile(_Scored(network, recipe.result, loss_of), dynamic=False))  # type: ignore[arg-type]

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,13 @@ from rtshadow.models import FACIAL_KNOBS
 from rtshadow.pipeline.geometry import Array
 from train import losses, perceptual, validation
 from train.data import photos, portraits
+from train.networks.fine import FineNet
 from train.networks.fse import FaceShadowEraser
 from train.networks.gridnet import FacialGridNet, ForeignGridNet
 from train.networks.live import FacialNet, ForeignNet, PartsNet
 from train.optimiser import CosineAdamW, Muon, Optimiser, SteppedAdam
 from train.paths import DATA
-from train.synthesis import asfw, facial, foreign, labelled, photo_set, psm
+from train.synthesis import asfw, edges, facial, foreign, labelled, photo_set, psm
 from train.synthesis.assets import Assets
 from train.synthesis.batch_rng import BatchRng
 from train.synthesis.pairs import Pairs, hinted
@@ -55,6 +57,7 @@ def _shaped(folders: Sequence[Path], cache: Path) -> Array:
     return portraits.load(folders, DATA / "head" / "ict_head.npz", cache)
 
 
+_large = partial(photos.load_portraits, side=photos.LARGE_SIDE)
 _EVERYDAY = ("faces", "faces_wild")
 SYNTHESES = {
     "labelled": Synthesis("parts", _shaped, PortraitSet, labelled.Labelled, foreign.Style(), _EVERYDAY),
@@ -62,6 +65,7 @@ SYNTHESES = {
     "psm": Synthesis("foreign", photos.load_portraits, PhotoSet, psm.Psm, psm.Style()),
     "asfw": Synthesis("foreign", photos.load_portraits, PhotoSet, asfw.Asfw, asfw.Style()),
     "pairs": Synthesis("foreign", photos.load_pairs, PhotoSet, photo_set.Ready, photo_set.Style()),
+    "edges": Synthesis("fine", _large, PhotoSet, edges.Edges, edges.Style(), ("faces_large",)),
     "room": Synthesis("facial", _shaped, PortraitSet, facial.Room, facial.Style(), _EVERYDAY),
     "stage": Synthesis("facial", _shaped, PortraitSet, facial.Stage, facial.Style()),
 }
@@ -122,6 +126,14 @@ RECIPES = {
         "sun",
         steps=63_200,
         modules=("parts",),
+    ),
+    "live-fine": Recipe(
+        FineNet,
+        {"widths": [16, 32, 48], "down": [1, 0, 1], "up": [1, 1, 1], "head": 1},
+        "edges",
+        steps=8_000,
+        batch=4,
+        size=256,
     ),
     "live-facial": Recipe(
         FacialNet,

@@ -26,7 +26,7 @@ class Settings:
     rate: float | None = None
     #: The VGG whose features the loss compares, if any.
     features: str = ""
-    #: The digest of the parts network whose output this one was given, if any.
+    #: The digests of the networks whose output this one was given, if any.
     guide: str = ""
 
     @classmethod
@@ -69,9 +69,11 @@ class Settings:
         return SYNTHESES[self.synthesis or RECIPES[self.recipe].synthesis]
 
     @property
-    def guided(self) -> bool:
-        """Whether the network takes the parts network's output."""
-        return self.shape.get("parts", False)
+    def guides(self) -> list[str]:
+        """The stages whose output the network takes."""
+        if RECIPES[self.recipe].stage == "fine":
+            return ["parts", "foreign"]
+        return ["parts"] if self.shape.get("parts") else []
 
     def network(self) -> nn.Module:
         return RECIPES[self.recipe].network(**self.shape)

@@ -12,11 +12,13 @@ from benchmarks.quality import (
     caps,
     grey,
     knobs,
+    one_light,
     pairs,
     pumping,
     review,
     signs,
     streams,
+    texture,
     things,
     tones,
     wild,
@@ -36,13 +38,15 @@ PARTS: dict[str, Callable[[Run], dict[str, Table]]] = {
     "signs": signs.measure,
     "grey": grey.measure,
     "tones": tones.measure,
+    "texture": texture.measure,
+    "one_light": one_light.measure,
     "review": review.measure,
     "knobs": lambda run: knobs.measure(run.data, run.model, run.out),
     "pumping": pumping.measure,
     "streams": lambda run: streams.measure(run.data, run.model, run.out),
 }
 _NEED_CLIPS = {"signs", "pumping", "streams"}
-_NEED_EVALUATION_DATA = {"pairs", "caps", "knobs"} | _NEED_CLIPS
+_NEED_EVALUATION_DATA = {"pairs", "caps", "knobs", "one_light"} | _NEED_CLIPS
 
 
 def main(

@@ -28,3 +28,14 @@ def band(rgb: Array, face: Box, offset: float, angle: float = 0.5, blur: float =
     out = rgb.copy()
     out[y0:y1, x0:x1] = expose(rgb[y0:y1, x0:x1], 1 + soft * (_SHADE - 1))
     return out
+
+
+def bars(rgb: Array, face: Box, angle: float, width: float = 0.16) -> tuple[Array, Array]:
+    """The picture under bars of shade, `width` face sizes wide, and their mask on 0 to 1.
+
+    The σ of their edge is 0.7% of the face.
+    """
+    y, x = (np.mgrid[: rgb.shape[0], : rgb.shape[1]] - np.array([face.y, face.x])[:, None, None]) / face.size
+    mask = (x * np.cos(angle) + y * np.sin(angle)) % 0.4 < width
+    soft = cv2.GaussianBlur(mask.astype(np.float32), (0, 0), 0.007 * face.size)
+    return expose(rgb, 1 + soft[..., None] * (_SHADE - 1)), soft

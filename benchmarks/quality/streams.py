@@ -56,7 +56,7 @@ def _flicker(enhancer: Enhancer, frame: Array, face: Face, name: str) -> Case:
     return Case(name, float(np.percentile(spread[on_face], 95)), pictures)
 
 
-def _noise(enhancer: Enhancer, frame: Array, clean: Array, face: Face) -> float:
+def lifted_noise(enhancer: Enhancer, frame: Array, clean: Array, face: Face) -> float:
     """The noise in L* of lifted skin over that of lit skin."""
     rng, on_face = np.random.default_rng(0), inside(face, frame.shape)
     taken, noisy, results = (lab(clean) - lab(frame))[on_face, 0], frame.copy(), []
@@ -127,7 +127,7 @@ def measure(data: Path, model: str, out: Path) -> dict[str, Table]:
                 {
                     "clip": name,
                     **{column: case.figure for column, case in flicker.items()},
-                    "noise, lifted over lit": _noise(remover, shadowed, clip[-1], face),
+                    "noise, lifted over lit": lifted_noise(remover, shadowed, clip[-1], face),
                     **_line(remover, clip[-1], face),
                     "background's swing in L*": float(np.ptp(beside)),
                     "gain streamed": streamed - before,

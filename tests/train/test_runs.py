@@ -82,7 +82,7 @@ def test_a_released_run_resumes_with_its_own_settings(released, train, tmp_path,
     state = torch.load(released / f"run-{stage}" / "checkpoint.pt", weights_only=True)
     torch.save(state | {"step": 58}, tmp_path / "checkpoint.pt")
     resumed = train(tmp_path, f"live-{stage}", steps=None, batch=None)
-    assert (resumed.step, resumed.settings.batch, resumed.settings.guided) == (60, 4, False)
+    assert (resumed.step, resumed.settings.batch, resumed.settings.guides) == (60, 4, [])
     assert resumed.settings.shape["widths"] == state["settings"]["shape"]["widths"]
 
 

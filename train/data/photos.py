@@ -1,4 +1,4 @@
-"""Plain crops of portraits or of pairs, fine enough for the papers' 256 pixels, with no shape fitted."""
+"""Plain crops of portraits or of pairs, fine enough for networks of 256 pixels, with no shape fitted."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -14,14 +14,14 @@ from rtshadow.pipeline.geometry import Array
 from train.data import pair_folder, store
 from train.data.person import Segmenter, covered
 
-#: A stored crop is SIDE pixels wide, and MARGIN times its face.
-SIDE, MARGIN = 288, 1.8
+#: A stored crop is SIDE pixels wide, or LARGE_SIDE for the fine network, and MARGIN times its face.
+SIDE, LARGE_SIDE, MARGIN = 288, 432, 1.8
 #: Raise this when the stored arrays change.
 _VERSION = 1
 
 
-def _crop(picture: Array, face: Face) -> Array:
-    return (cpu.crop(picture, face.head(MARGIN), SIDE)[0] * 255).round().astype(np.uint8)
+def _crop(picture: Array, face: Face, side: int = SIDE) -> Array:
+    return (cpu.crop(picture, face.head(MARGIN), side)[0] * 255).round().astype(np.uint8)
 
 
 def _record(layers: list[Array], face: Face, held_out: bool) -> Array:
@@ -31,7 +31,7 @@ def _record(layers: list[Array], face: Face, held_out: bool) -> Array:
     return np.array((stacked, face.box.to_crop(face.landmarks[:, :2], 1) - 0.5, held_out), fields)
 
 
-def load_portraits(folders: Sequence[Path], cache: Path) -> Array:
+def load_portraits(folders: Sequence[Path], cache: Path, side: int = SIDE) -> Array:
     """Records whose layers are red, green, blue and the person's mask."""
 
     def preparer() -> Callable[[Path], Array | None]:
@@ -42,13 +42,13 @@ def load_portraits(folders: Sequence[Path], cache: Path) -> Array:
             if not (face := store.largest_face(finder, picture)):
                 return None
             assert picture is not None
-            rgb = _crop(picture, face)
-            person = segment(rgb.transpose(1, 2, 0), covered(picture, face.head(MARGIN), SIDE))
+            rgb = _crop(picture, face, side)
+            person = segment(rgb.transpose(1, 2, 0), covered(picture, face.head(MARGIN), side))
             return _record([rgb, (person[None] * 255).astype(np.uint8)], face, store.held_out(path))
 
         return prepare
 
-    return store.records("photos", _VERSION, folders, cache, preparer)
+    return store.records("photos", (_VERSION, side), folders, cache, preparer)
 
 
 def load_pairs(folders: Sequence[Path], cache: Path) -> Array:

@@ -1,109 +1,16 @@
-"""The networks of the `live` model. Widths are multiples of 16, as fast CPU convolutions want."""
+"""The parts, foreign and facial networks of the `live` model."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import interpolate, relu
 
 from rtshadow.models import PARTS_SHAPE
 from train.data.parts import CLASSES
 from train.networks import zeroed
 from train.networks.pooling import box_blur
 from train.networks.skin import Skin, middle, resized
-
-
-def _unit(before: int, after: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
-    convolution = nn.Conv2d(before, after, kernel, stride, kernel // 2, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(after))
-
-
-class _Stem(nn.Conv2d):
-    """Halves the resolution, and takes `muted` of the brightness away, which else drowns the colour."""
-
-    def __init__(self, inputs: int, outputs: int, muted: float) -> None:
-        super().__init__(inputs, outputs, 4, 2, 1, bias=False)
-        blocks = [torch.eye(3) - muted / 3] * (inputs // 3)
-        self.balance = nn.Buffer(torch.block_diag(*blocks), persistent=False)
-
-    def forward(self, x: Tensor) -> Tensor:
-        weight = (self.weight.permute(0, 2, 3, 1) @ self.balance).permute(0, 3, 1, 2)
-        if torch.jit.is_tracing():  # export the product as a constant, which every runner takes
-            weight = torch.tensor(weight.tolist())
-        return self._conv_forward(x, weight, None)
-
-
-class _Residual(nn.Module):
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.unit = _unit(width, width)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return relu(x + self.unit(x))
-
-
-def _stack(width: int, count: int) -> nn.Sequential:
-    return nn.Sequential(*(_Residual(width) for _ in range(count)))
-
-
-class UNet(nn.Module):
-    """Works from half the input's resolution down, and returns `outputs` channels at half resolution.
-
-    `down` and `up` count the residual layers of each level. `facts` numbers join at the lowest level,
-    and if it is `guided`, the parts network's output joins at the highest.
-    """
-
-    def __init__(
-        self,
-        inputs: int,
-        facts: int,
-        outputs: int,
-        widths: Sequence[int],
-        down: Sequence[int],
-        up: Sequence[int],
-        head: int,
-        muted: float,
-        guided: bool = False,
-    ) -> None:
-        super().__init__()
-        halving = [nn.Sequential(_Stem(inputs, widths[0], muted), nn.BatchNorm2d(widths[0]))]
-        halving += [_unit(upper, width, stride=2) for upper, width in pairwise(widths)]
-        self.encoder = nn.ModuleList(
-            nn.Sequential(halve, nn.ReLU(), _stack(width, count))
-            for halve, width, count in zip(halving, widths, down, strict=True)
-        )
-        self.pooled = nn.Conv2d(widths[-1], widths[-1], 1)
-        self.facts = nn.Conv2d(facts, widths[-1], 1)
-        self.spread = nn.Conv2d(widths[-1], widths[-1], 1)
-        self.narrow = nn.ModuleList(_unit(lower, width, 1) for width, lower in pairwise(widths))
-        self.decoder = nn.ModuleList(_stack(width, count) for width, count in zip(widths, up, strict=True))
-        self.head = zeroed(nn.Conv2d(widths[0], outputs, head, padding=head // 2))
-        if guided:
-            self.guide = zeroed(nn.Conv2d(CLASSES, widths[0], 1, bias=False))
-
-    def forward(self, x: Tensor, facts: Tensor, parts: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """The maps, and the features of the whole picture."""
-        top, *lower = self.encoder
-        stem, activate, stack = top.children()
-        x = stem(x.contiguous(memory_format=torch.channels_last))
-        if parts is not None:
-            x = x + self.guide(parts.contiguous(memory_format=torch.channels_last))
-        skips = [x := stack(activate(x))]
-        for halve in lower:
-            skips.append(x := halve(x))
-        whole = relu(self.pooled(x.mean((2, 3), keepdim=True)) + self.facts(facts))
-        x = self.decoder[-1](x + self.spread(whole))
-        for level in reversed(range(len(self.narrow))):
-            x = self.decoder[level](skips[level] + interpolate(self.narrow[level](x), scale_factor=2.0))
-        return self.head(x).float(), whole
-
-
-def _shuffled(maps: Tensor) -> Tensor:
-    """`pixel_shuffle` by 2. ONNX Runtime moves one axis at a time thrice as fast as it moves all at once."""
-    _, channels, height, width = (int(length) for length in maps.shape)
-    rows = maps.reshape(-1, 2, height * width).transpose(1, 2).reshape(-1, 2, height, 2 * width)
-    return rows.transpose(1, 2).reshape(-1, channels // 4, 2 * height, 2 * width)
+from train.networks.unet import UNet, shuffled
 
 
 def _root(image: Tensor, level: Tensor) -> Tensor:
@@ -147,7 +54,7 @@ class ForeignNet(nn.Module):
         With `blur`, it hides a shadow's edge under a blur, as a network must that no fine stage follows.
         """
         super().__init__()
-        self.body = UNet(3, 3, 4 * 4, widths, down, up, head, muted=0.6, guided=parts)
+        self.body = UNet(3, 3, 4 * 4, widths, down, up, head, muted=0.6, guides=CLASSES * parts)
         self.tint_head = zeroed(nn.Conv2d(widths[-1], 3, 1))
         self._blur = blur
 
@@ -156,7 +63,7 @@ class ForeignNet(nn.Module):
         level = skin.level * skin.lit_colour()
         # In logarithms relative to the lit skin, a shadow is the same step at any exposure and on any skin.
         maps, whole = self.body((image * (1 / level) + 0.1).log(), level.log(), skin.parts)
-        lift, flatten = _shuffled(maps).split([3, 1], 1)
+        lift, flatten = shuffled(maps).split([3, 1], 1)
         allowed = skin.gate(image.shape[-1])
         # The missing key has one colour all over the face.
         lift = skin.grey_if_grey(lift * (1 + 0.3 * self.tint_head(whole).float()))
@@ -182,7 +89,7 @@ class FacialNet(nn.Module):
     ) -> None:
         """With `parts`, only `brighten` changes anything but skin, beard and hair."""
         super().__init__()
-        self.body = UNet(6, 4, 4 * 12, widths, down, up, head, muted=0.8, guided=parts)
+        self.body = UNet(6, 4, 4 * 12, widths, down, up, head, muted=0.8, guides=CLASSES * parts)
 
     def forward(
         self, image: Tensor, mirror: Tensor, knobs: Tensor, parts: Tensor | None = None
@@ -200,4 +107,4 @@ class FacialNet(nn.Module):
         gain = power.sqrt()
         active = 1 - 1 / (1 + 10 * ((soften + fill) * allowed + brighten))
         offset = (gain - 1) * (0.1 * level) + offset * (0.2 * active * level)
-        return skin.grey_if_grey(_shuffled(gain)), skin.grey_if_grey(_shuffled(offset))
+        return skin.grey_if_grey(shuffled(gain)), skin.grey_if_grey(shuffled(offset))

@@ -34,7 +34,7 @@ def resized(maps: Tensor, side: int) -> Tensor:
     return maps if was == side else interpolate(maps, scale_factor=factor, mode="bilinear")
 
 
-def _ramp(values: Tensor, low: float, high: float) -> Tensor:
+def ramp(values: Tensor, low: float, high: float) -> Tensor:
     return ((values - low) * (1 / (high - low))).clamp(0, 1)
 
 
@@ -42,7 +42,7 @@ def _mean(values: Tensor) -> Tensor:
     return values.mean((2, 3), keepdim=True)
 
 
-def _grey(image: Tensor) -> Tensor:
+def grey(image: Tensor) -> Tensor:
     red, green, blue = image.split(1, 1)
     return (red + green + blue) * (1 / 3)
 
@@ -61,7 +61,7 @@ class Skin:
             # Ears and neck count, and a neighbour's face at the crop's edge hardly does.
             self._weight = (face * face + 1e-6) * bell(int(face.shape[-1]), face.device)
         #: The skin's mean brightness, B×1×1×1.
-        self.level = self._over_skin(_grey(self._pixels)) + 0.02
+        self.level = self._over_skin(grey(self._pixels)) + 0.02
 
     def _over_skin(self, values: Tensor) -> Tensor:
         return _mean(values * self._weight) / _mean(self._weight)
@@ -79,8 +79,8 @@ class Skin:
             return 1.0
         face, beard, hair, hat = (self.parts[:, one : one + 1] for one in (FACE, BEARD, HAIR, HAT))
         # A dark hat is easily taken for hair, so hair is left alone wherever any hat is in view.
-        bare = 1 - _ramp(_mean(hat), WORN_HAT / 3, WORN_HAT)
-        return _ramp(resized(face + beard + bare * hair, side), _SHUT, _OPEN)
+        bare = 1 - ramp(_mean(hat), WORN_HAT / 3, WORN_HAT)
+        return ramp(resized(face + beard + bare * hair, side), _SHUT, _OPEN)
 
     def grey_if_grey(self, maps: Tensor) -> Tensor:
         """The B×3×S×S maps, with all three channels made equal for a black-and-white picture."""
@@ -88,5 +88,5 @@ class Skin:
             return maps
         red, green, blue = self._pixels.split(1, 1)
         colour = self._over_skin((red - green).abs() + (green - blue).abs()) / (3 * self.level)
-        coloured = _ramp(colour, _GREY, _COLOURED)
-        return maps * coloured + _grey(maps) * (1 - coloured)
+        coloured = ramp(colour, _GREY, _COLOURED)
+        return maps * coloured + grey(maps) * (1 - coloured)

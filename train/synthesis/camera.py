@@ -101,5 +101,5 @@ def develop(scene: Tensor, camera: Camera) -> Tensor:
     return _finish(pad(_tone(scene, camera), (1, 1, 1, 1), "replicate"), camera)
 
 
-def noise_bank(device: torch.device) -> Tensor:
-    return BatchRng(0, 61, device).normal(channels=3, side=SIDE)
+def noise_bank(device: torch.device, side: int = SIDE) -> Tensor:
+    return BatchRng(0, 61, device).normal(channels=3, side=side)

@@ -157,6 +157,7 @@ def _hair(rng: Generator) -> Array:
 #: Draws one occluder, white on black.
 Kind = Callable[[Generator], Array]
 EVERYDAY: list[Kind] = [_brim, _brim, _slab, _slab, _hand, _hand, _hand, _bars, _twigs, _blinds, _leaves]
+THIN: list[Kind] = [_bars, _twigs, _blinds, _hair]
 #: What a person has with them.
 WORN: list[Kind] = [_hair, _brim, _hand]
 
