@@ -93,6 +93,9 @@ def live(
         int | None,
         typer.Option(ge=0, le=65535, description="The preview's port; 0 takes any.", show_default="8673"),
     ] = None,
+    no_browser: Annotated[
+        bool, typer.Option("--no-browser", description="Do not open the panel in a browser.")
+    ] = False,
     list_cameras: Annotated[
         bool, typer.Option("--list-cameras", description="Print the cameras and exit.")
     ] = False,
@@ -131,6 +134,7 @@ def live(
         port=port,
         loop=loop,
         always_on=always_on,
+        browser=not no_browser,
         enhancer=knobs | given(faces=faces, device=device, model=model),
     )
     if not run_live(request):

@@ -1,14 +1,14 @@
 """What `doctor` finds out about cameras, the virtual camera and the settings of `live`."""
 
 import sys
-import time
 from contextlib import closing
 
 from rtshadow.diagnostics.check import Check
 from rtshadow.errors import DeviceError, Error
+from rtshadow.live.session import try_camera
 from rtshadow.live.settings import load_settings, settings_file
-from rtshadow.media.camera.discovery import DEFAULT_MODE, find_camera, list_cameras, open_camera
-from rtshadow.media.camera.types import FIRST_FRAME_TIMEOUT
+from rtshadow.live.sources import CameraSource
+from rtshadow.media.camera.discovery import DEFAULT_MODE, list_cameras
 from rtshadow.media.camera.virtual import open_virtual
 
 
@@ -24,18 +24,13 @@ def checks() -> list[Check]:
 
 def _camera(wanted: str | None) -> Check:
     try:
-        cameras = list_cameras()
-        info = find_camera(wanted, cameras)
-        with closing(open_camera(info, DEFAULT_MODE)) as camera:
-            deadline = time.perf_counter() + FIRST_FRAME_TIMEOUT
-            while camera.read(0.1) is None:
-                if time.perf_counter() > deadline:
-                    raise DeviceError(f"camera {info.name!r} sends no pictures", "plug it in again")
+        source = CameraSource(wanted, DEFAULT_MODE)
+        mode = try_camera(source, picture=True)
+        others = [label for label in list_cameras() if label != source.label]
     except DeviceError as error:
         return Check.failed("camera", error)
-    others = [label for label, other in cameras.items() if other != info]
     return Check(
-        "camera", True, f"{info.name}: {camera.mode}" + (f"; also {', '.join(others)}" if others else "")
+        "camera", True, f"{source.info.name}: {mode}" + (f"; also {', '.join(others)}" if others else "")
     )
 
 

@@ -1,34 +1,27 @@
 """Puts `rtshadow live` together from its flags and the stored settings, and runs it until it is stopped."""
 
-import html
 import json
 import logging
 import os
-import signal
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import cv2
 
-from rtshadow.errors import DeviceError, Error, InputError
+from rtshadow.errors import DeviceError, InputError
 from rtshadow.live.capture import Capture
 from rtshadow.live.effect import Effect
 from rtshadow.live.panel.controls import Controls
-from rtshadow.live.panel.server import Preview
-from rtshadow.live.settings import (
-    config_folder,
-    load_settings,
-    new_token,
-    settings_file,
-    view_token,
-    write_private,
-)
+from rtshadow.live.panel.launch import open_browser, open_preview
+from rtshadow.live.saver import Saver
+from rtshadow.live.session import try_camera
+from rtshadow.live.settings import load_pause, load_settings, settings_file
 from rtshadow.live.sinks import RecordingSink, ThreadedSink, VirtualSink
-from rtshadow.live.sources import CameraSource, Source, open_source
+from rtshadow.live.sources import CameraSource, ClipSource, Source, open_source
+from rtshadow.live.stopping import stop_requests
 from rtshadow.live.stream import Stream
 from rtshadow.media.camera.discovery import DEFAULT_MODE
 from rtshadow.media.camera.types import Mode
@@ -36,9 +29,6 @@ from rtshadow.media.camera.virtual import open_virtual
 from rtshadow.media.recording import Recording
 
 log = logging.getLogger(__name__)
-
-#: Fixed, so that the picture-only address survives a restart.
-DEFAULT_PORT = 8673
 
 
 @dataclass(frozen=True)
@@ -62,8 +52,21 @@ class Request:
     port: int | None = None
     loop: bool = False
     always_on: bool = False
+    #: Whether to show the panel in a browser, where there is a terminal and a desktop.
+    browser: bool = True
     #: Keywords for `Enhancer`.
     enhancer: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class _Writers:
+    """The virtual cameras and recordings of a run."""
+
+    sinks: list[ThreadedSink] = field(default_factory=list)
+    #: The addresses of the virtual cameras.
+    devices: set[str] = field(default_factory=set)
+    #: Why there is no virtual camera, unless `--to` asked for none.
+    no_calls: str = ""
 
 
 def run_live(request: Request) -> bool:
@@ -75,16 +78,17 @@ def run_live(request: Request) -> bool:
     _check_stats_file(request)
     wanted = Mode(*(request.size or DEFAULT_MODE[:2]), request.fps or DEFAULT_MODE.fps)
 
-    with _stop_signals() as stopped, ExitStack() as last, ExitStack() as stack:
+    with stop_requests() as stopped, ExitStack() as last, ExitStack() as stack:
         if request.source is None:
             source: Source = _default_camera(camera, wanted)
         else:
             source = open_source(request.source, wanted, stack, loop=request.loop, fps=request.fps)
         # Opened once before anything else, to fail early and to learn the size.
-        with closing(source.open()) as opened:
-            mode = opened.mode
+        mode = source.mode if isinstance(source, ClipSource) else try_camera(source, stopped)
+        if mode is None:
+            return True
         log.info("%s: %s", source.label, mode)
-        writers, devices = _open_writers(request, source, Mode(*(request.size or mode[:2]), mode.fps), stack)
+        writers = _open_writers(request, source, Mode(*(request.size or mode[:2]), mode.fps), stack)
 
         from rtshadow.enhancer import Enhancer
 
@@ -93,27 +97,40 @@ def run_live(request: Request) -> bool:
         stream = Stream(
             Capture(source, mode), Effect(enhancer), size=request.size, always_on=request.always_on
         )
-        stream.sinks += writers
-        controls = Controls(stream, wanted, devices)
+        stream.sinks += writers.sinks
+        saver = Saver(request.source)
         if request.to is None or request.to.preview:
-            stream.sinks.append(_open_preview(controls, request.port, stack))
+            controls = Controls(stream, wanted, writers.devices, saver)
+            controls.no_calls = writers.no_calls
+            _add_panel(stream, controls, request, stack)
 
         deadline = time.perf_counter() + (request.seconds or float("inf"))
 
         def done() -> bool:
-            controls.save()
+            saver.save_if_due()
             return stopped() or time.perf_counter() >= deadline
 
-        stack.callback(controls.save)
+        stack.callback(saver.save)
         stream.run(done)
         stack.close()
 
         _report(stream, request.stats)
-        lasted = not any(sink.failure.text for sink in stream.sinks)
         if stream.stuck:
+            log.error("rtshadow: the effect hung, and never answered again")
             # All is saved and released. A normal exit would wait for the enhancer, or abort inside it.
-            os._exit(int(not lasted))
-    return lasted
+            os._exit(1)
+    return not any(sink.failure.text for sink in stream.sinks)
+
+
+def _add_panel(stream: Stream, controls: Controls, request: Request, stack: ExitStack) -> None:
+    # Only a run with a panel stays paused, since nothing else could resume it.
+    if load_pause(request.source):
+        stream.paused = True
+        log.warning("still paused from the last run; press Resume in the panel")
+    preview = open_preview(controls, request.port, stack)
+    stream.sinks.append(preview)
+    if request.browser:
+        open_browser(preview)
 
 
 def _default_camera(stored: str | None, wanted: Mode) -> CameraSource:
@@ -126,78 +143,30 @@ def _default_camera(stored: str | None, wanted: Mode) -> CameraSource:
         raise DeviceError(error.cause, f"{error.fix} (the choice is stored in {settings_file()})") from error
 
 
-@contextmanager
-def _stop_signals() -> Iterator[Callable[[], bool]]:
-    """Gives a function that tells whether we were asked to stop. A second signal stops at once."""
-    received = []
-
-    def note(number: int, _frame: object) -> None:
-        received.append(number)
-        signal.signal(number, signal.SIG_DFL)
-
-    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)]
-    # A closed terminal ends the recording properly too, unless nohup has said otherwise.
-    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        numbers.append(signal.SIGHUP)
-    before = {number: signal.signal(number, note) for number in numbers}
-    try:
-        yield lambda: bool(received)
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-
-def _open_writers(
-    request: Request, source: Source, mode: Mode, stack: ExitStack
-) -> tuple[list[ThreadedSink], set[str]]:
-    """The virtual cameras and recordings, and the addresses of the former."""
+def _open_writers(request: Request, source: Source, mode: Mode, stack: ExitStack) -> _Writers:
     to = request.to or Destinations(virtual=(None,) if source.is_camera else ())
-    sinks: list[ThreadedSink] = []
-    devices = set()
+    writers = _Writers()
+    if not request.to and not source.is_camera:
+        writers.no_calls = (
+            "calls get no picture, since this run began with a clip; restart it without --source"
+        )
     for device in to.virtual:
         try:
             camera = open_virtual(device, mode)
         except DeviceError as error:
             if request.to:
                 raise
-            log.warning("preview only: %s", error)
+            writers.no_calls = f"calls get no picture: {error}; then restart rtshadow"
+            log.warning("%s", writers.no_calls)
             continue
-        sinks.append(stack.enter_context(closing(VirtualSink(camera))))
+        writers.sinks.append(stack.enter_context(closing(VirtualSink(camera))))
         if isinstance(source, CameraSource) and camera.address in (source.info.address, source.info.name):
             raise DeviceError(f"{camera.name!r} cannot be both the source and the virtual camera")
-        devices.add(camera.address)
+        writers.devices.add(camera.address)
         log.info("Choose %r as the camera in your call (%s, %s)", camera.name, camera.address, camera.mode)
     for path in to.files:
-        sinks.append(stack.enter_context(closing(RecordingSink(Recording(path, mode)))))
-    return sinks, devices
-
-
-def _open_preview(controls: Controls, port: int | None, stack: ExitStack) -> Preview:
-    try:
-        token = view_token()
-    except OSError as error:
-        log.warning("the picture-only address is for this run only: %s: %s", config_folder(), error.strerror)
-        token = new_token()
-    try:
-        preview = Preview(controls, token, DEFAULT_PORT if port is None else port)
-    except OSError as error:
-        if port is not None:
-            raise Error(f"port {port} is taken or not permitted", "choose another with --port") from error
-        log.warning(
-            "port %d is taken (%s), so the addresses are for this run only", DEFAULT_PORT, error.strerror
-        )
-        preview = Preview(controls, token, 0)
-    else:
-        # Started at login there is no terminal to read the address from.
-        link = config_folder() / "panel.html"
-        with suppress(OSError):
-            write_private(
-                link, f'<meta http-equiv="refresh" content="0;url={html.escape(preview.panel_url)}">\n'
-            )
-            stack.callback(link.unlink, missing_ok=True)
-    stack.callback(preview.close)
-    log.info("Panel: %s\nPicture only: %s\nPress Ctrl-C to stop.", preview.panel_url, preview.view_url)
-    return preview
+        writers.sinks.append(stack.enter_context(closing(RecordingSink(Recording(path, mode)))))
+    return writers
 
 
 def _check_stats_file(request: Request) -> None:

@@ -1,5 +1,6 @@
 """What `live` keeps between runs, in the user's config folder."""
 
+import hashlib
 import json
 import os
 import re
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import platformdirs
+from filelock import FileLock
 
 from rtshadow.errors import InputError
 from rtshadow.files import atomic_write
@@ -25,6 +27,12 @@ def config_folder() -> Path:
 
 def settings_file() -> Path:
     return config_folder() / "settings.json"
+
+
+def _locked() -> FileLock:
+    """Keeps other copies of rtshadow out while a file is read and then written. Raises OSError."""
+    config_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    return FileLock(config_folder() / "settings.lock", timeout=1)
 
 
 def write_private(path: Path, text: str) -> None:
@@ -89,8 +97,28 @@ def load_settings() -> dict[str, Any]:
 
 def save_settings(changes: dict[str, Any]) -> None:
     """Changes these settings and keeps the rest, so that a flag lasts for its own run only."""
-    settings = {"version": VERSION} | load_settings() | changes
-    write_private(settings_file(), json.dumps(settings, indent=2, ensure_ascii=False) + "\n")
+    with _locked():
+        settings = {"version": VERSION} | load_settings() | changes
+        write_private(settings_file(), json.dumps(settings, indent=2, ensure_ascii=False) + "\n")
+
+
+def _pause_file(source: str | None) -> Path:
+    """One for each `--source`, so that two copies that run side by side are paused apart."""
+    name = "" if source is None else "-" + hashlib.sha256(os.fsencode(source)).hexdigest()[:12]
+    return config_folder() / f"paused{name}.json"
+
+
+def load_pause(source: str | None) -> bool:
+    """Whether the last run with this `--source` was left paused."""
+    return os.path.exists(_pause_file(source))  # noqa: PTH110 (Path.exists raises in a forbidden folder)
+
+
+def save_pause(source: str | None, paused: bool) -> None:
+    """Raises OSError."""
+    if paused:
+        write_private(_pause_file(source), json.dumps({"version": 1, "source": source}) + "\n")
+    else:
+        _pause_file(source).unlink(missing_ok=True)
 
 
 def new_token() -> str:
@@ -100,6 +128,16 @@ def new_token() -> str:
 def view_token() -> str:
     """The token of the picture-only address, made on first use. Raises OSError."""
     path = config_folder() / "view-token"
+    if token := _read_token(path):
+        return token
+    with _locked():
+        # Another copy may have made it meanwhile.
+        if not (token := _read_token(path)):
+            write_private(path, (token := new_token()) + "\n")
+    return token
+
+
+def _read_token(path: Path) -> str | None:
     with suppress(FileNotFoundError):
         token = path.read_text("ascii", "replace").strip()
         if re.fullmatch(r"[\w-]{32,}", token, re.ASCII):
@@ -107,6 +145,4 @@ def view_token() -> str:
             if path.stat().st_mode & 0o077:
                 path.chmod(0o600)
             return token
-    token = new_token()
-    write_private(path, token + "\n")
-    return token
+    return None

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Generator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, suppress
 from importlib import resources
 from pathlib import Path
 from typing import Protocol
@@ -56,7 +56,7 @@ class CameraSource:
             if info.name == self.info.name and (info.name, info.place) not in self._others
         ]
         if not candidates:
-            raise DeviceError(f"camera {self.label!r} is unplugged")
+            raise DeviceError(f"camera {self.label!r} is unplugged", "plug it in, or choose another")
         return min(
             candidates, key=lambda info: (info.place != self.info.place, info.address != self.info.address)
         )
@@ -71,7 +71,8 @@ class ClipSource:
         """`stack` closes the file."""
         self.label = printable(path.name)
         self._path = path
-        self._frames = stack.enter_context(closing(self._decode(loop)))
+        self._frames = self._decode(loop)
+        stack.callback(self._close_file)
         self._next: tuple[float, av.VideoFrame] | None = next(self._frames)
         height, width = self._video.picture(self._next[1]).shape[:2]
         rate = float(self._video.rate)
@@ -95,6 +96,11 @@ class ClipSource:
                 del self._video
         except InputError as error:
             raise error.within(str(self._path)) from error
+
+    def _close_file(self) -> None:
+        # A generator cannot be closed while a read hangs inside it.
+        with suppress(ValueError):
+            self._frames.close()
 
     def open(self) -> Camera:
         self._due = float("-inf")

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 from rtshadow.live.capture import Capture
 from rtshadow.live.effect import Effect
@@ -45,7 +45,8 @@ class Stream:
         self._publishing = threading.Lock()
         self._busy_since: float | None = None
         self._watched = float("-inf")
-        self._shape = size or capture.mode[:2]
+        #: The width and height of the frames that go out.
+        self.shape = size or capture.mode[:2]
         self._fault: Exception | None = None
         self._worker = threading.Thread(target=self._work, name="effect", daemon=True)
 
@@ -54,15 +55,28 @@ class Stream:
         self._worker.start()
         self.capture.start()
         try:
-            while not (until() or self.capture.end or self._fault or all(s.failure.text for s in self.sinks)):
+            while not (until() or self.end or all(s.failure.text for s in self.sinks)):
                 self._tick()
                 time.sleep(_TICK)
         finally:
             self.capture.stop()
             self._worker.join(HANG_TIMEOUT)
-        fault = self._fault or self.capture.end
-        if fault and not isinstance(fault, EOFError):
-            raise fault
+        if self.end and not isinstance(self.end, EOFError):
+            raise self.end
+
+    @property
+    def end(self) -> Exception | None:
+        """Why the stream has ended by itself: EOFError at the end of a clip."""
+        return self._fault or self.capture.end
+
+    @property
+    def status(self) -> Literal["paused", "hung", "waiting", "live"]:
+        """Anything but "live" sends a placeholder."""
+        if self.paused:
+            return "paused"
+        if self._hang.text or self.capture.hung:
+            return "hung"
+        return "live" if self.capture.flowing else "waiting"
 
     @property
     def stuck(self) -> bool:
@@ -75,18 +89,18 @@ class Stream:
             self._watched = now
         self.capture.wanted = not self.paused and now - self._watched < LINGER
         if now - (self._busy_since or now) > HANG_TIMEOUT:
-            self._hang.show("the effect does not answer")
+            self._hang.show("the effect is not answering; restart rtshadow if this lasts")
         else:
             self._hang.clear()
-        if self.paused or self._hang.text or not self.capture.flowing:
-            self._publish(placeholder_frame("Camera paused" if self.paused else WAITING, *self._shape))
+        if self.status != "live":
+            self._publish(placeholder_frame("Camera paused" if self.paused else WAITING, *self.shape))
 
     def _work(self) -> None:
         try:
             for frame in self.capture.queue:
                 self._busy_since = time.perf_counter()
                 before = crop_to(frame.rgb, *self._size) if self._size else frame.rgb
-                self._shape = (before.shape[1], before.shape[0])
+                self.shape = (before.shape[1], before.shape[0])
                 self._publish(Frame(before, self.effect.apply(before, frame.captured), frame.captured))
                 self._busy_since = None
                 del frame, before

@@ -1,3 +1,5 @@
+import shutil
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -18,6 +20,34 @@ def config(tmp_path, monkeypatch):
     return tmp_path / "config"
 
 
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs chromium on PATH")
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=60_000)
+    with (
+        sync_playwright() as playwright,
+        closing(playwright.chromium.launch(executable_path=chromium)) as browser,
+    ):
+        yield browser
+
+
+@pytest.fixture
+def tab(browser):
+    """An empty tab. Whatever a test does, the page must raise nothing and ask no other machine."""
+    with closing(browser.new_context(viewport={"width": 1100, "height": 700})) as context:
+        tab, faults, requests = context.new_page(), [], []
+        tab.set_default_timeout(60_000)
+        tab.on("pageerror", lambda error: faults.append(error))
+        tab.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
+        tab.on("request", lambda request: requests.append(request.url))
+        yield tab
+    assert not faults
+    assert all(url.startswith(("http://127.0.0.1:", "file:")) for url in requests)
+
+
 @pytest.fixture
 def served(monkeypatch):
     """A running stream with its preview, and two scripted cameras of which one has markup for a name."""
@@ -33,7 +63,7 @@ def served(monkeypatch):
     panel = controls.Controls(started, DEFAULT_MODE, {"our own output"})
     preview = Preview(panel, view_token(), 0)
     started.sinks.append(preview)
-    with running(started, panel.save):
+    with running(started, panel.saver.save_if_due):
         yield SimpleNamespace(
             stream=started,
             preview=preview,

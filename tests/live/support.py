@@ -1,19 +1,22 @@
 """Stand-ins for the parts around the stream, and ways to run it and wait for it."""
 
 import dataclasses
+import io
 import os
 import re
+import socket
 import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import av
 import numpy as np
+from PIL import Image
 
-from rtshadow.errors import DeviceError
+from rtshadow.errors import DeviceError, InputError
 from rtshadow.knobs import LIMITS, Knobs
 from rtshadow.live.capture import Capture
 from rtshadow.live.effect import Effect
@@ -24,6 +27,10 @@ from rtshadow.media.camera.types import CapturedFrame, Mode
 ROOT = Path(__file__).parents[2]
 #: What the scripted camera sees, and what the stand-in enhancer makes of it.
 SCENE, LIFTED = (140, 90, 60), (180, 130, 100)
+
+
+#: A `setup` for `live` with the stand-in enhancer, which starts sooner than the real one.
+LIFTER = "import rtshadow.enhancer, tests.live.support as s; rtshadow.enhancer.Enhancer = s.Lifter"
 
 
 def eventually(condition, seconds=60):
@@ -40,7 +47,7 @@ class Lifter:
 
     device = "cpu"
 
-    def __init__(self):
+    def __init__(self, **_):
         self.knobs = Knobs()
         self.last_faces = ("a face",)
         self.resets = 0
@@ -50,6 +57,15 @@ class Lifter:
         if name in LIMITS:
             name, value = "knobs", dataclasses.replace(self.knobs, **{name: value})
         super().__setattr__(name, value)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        pass
+
+    def warm_up(self):
+        pass
 
     def reset(self):
         self.resets += 1
@@ -71,9 +87,10 @@ class ScriptedCamera:
         self.stalled = False
         self.lit = False
         self.opened = 0
-        self.before_each = lambda: None
+        self.before_each = self.before_open = self.before_close = lambda: None
 
     def open(self):
+        self.before_open()
         if not self.plugged:
             raise DeviceError(f"camera {self.label!r} is unplugged")
         self.lit = True
@@ -92,6 +109,7 @@ class ScriptedCamera:
         )
 
     def close(self):
+        self.before_close()
         self.lit = False
 
 
@@ -121,24 +139,33 @@ def make_stream(source, *sinks, **options):
 
 
 @contextmanager
-def running(stream, each_tick=lambda: None):
-    """Runs `stream` in the background, and closes its sinks afterwards."""
+def running(stream, each_tick=lambda: None, close=True):
+    """Runs `stream` in the background, and with `close` closes its sinks when it ends."""
     stop = threading.Event()
-    thread = threading.Thread(target=stream.run, args=(lambda: each_tick() or stop.is_set(),))
+
+    def run():
+        try:
+            # The command prints this error. A test finds it in `stream.end`.
+            with suppress(InputError):
+                stream.run(lambda: each_tick() or stop.is_set())
+        finally:
+            for sink in stream.sinks if close else ():
+                sink.close()
+
+    thread = threading.Thread(target=run)
     thread.start()
     try:
         yield stream
     finally:
         stop.set()
         thread.join()
-        for sink in stream.sinks:
-            sink.close()
 
 
 @contextmanager
-def live(*args, prefix=(), **popen):
-    """`rtshadow live` as a process of its own."""
-    command = [*prefix, sys.executable, "-m", "rtshadow", "live", *map(str, args)]
+def live(*args, prefix=(), setup="", **popen):
+    """`rtshadow live` as a process of its own, which first runs the Python code in `setup`."""
+    start = ("-c", f"{setup}\nimport rtshadow.cli; rtshadow.cli.main()") if setup else ("-m", "rtshadow")
+    command = [*prefix, sys.executable, *start, "live", *map(str, args)]
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment, **popen) as process:
         try:
@@ -154,6 +181,23 @@ def panel_address(process):
             return match[1]
         said.append(line)
     raise AssertionError("".join(said))
+
+
+@contextmanager
+def taken_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        yield server.getsockname()[1]
+
+
+def free_port():
+    with taken_port() as port:
+        return port
+
+
+def shows(page, selector, *colours):
+    """Whether the screen has these colours at a quarter and three quarters of the element's width."""
+    image = Image.open(io.BytesIO(page.locator(selector).screenshot())).convert("RGB")
+    return near([image.getpixel((image.width * k // 4, image.height // 3)) for k in (1, 3)], colours, 6)
 
 
 def played(path):

@@ -4,22 +4,23 @@ import json
 import logging
 import os
 import signal
-import socket
 import subprocess
 import sys
 import urllib.request
-from contextlib import contextmanager
+import webbrowser
 
 import numpy as np
 import pytest
 
+import rtshadow.enhancer
 from rtshadow.cli import main
-from rtshadow.live import run, stream
+from rtshadow.live import stream
+from rtshadow.live.panel import launch
 from rtshadow.live.settings import save_settings
 from rtshadow.media.camera import discovery
 from rtshadow.media.camera.types import CameraInfo, Mode
 from rtshadow.media.recording import Recording
-from tests.live.support import ROOT, eventually, live, panel_address, played
+from tests.live.support import ROOT, Lifter, eventually, free_port, live, panel_address, played, taken_port
 
 posix = pytest.mark.skipif(os.name != "posix", reason="POSIX signals and limits")
 
@@ -118,18 +119,33 @@ def test_a_broken_settings_file_stops_the_start(call, config):
     assert f"{config / 'settings.json'}, line 2" in call("--source", "demo")
 
 
-@contextmanager
-def taken_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        yield server.getsockname()[1]
-
-
 def test_a_taken_port_is_an_error_only_if_it_was_asked_for(call, monkeypatch, caplog):
     with taken_port() as port:
         assert f"port {port} is taken" in call("--source", "demo", "--port", port)
-        monkeypatch.setattr(run, "DEFAULT_PORT", port)
+        monkeypatch.setattr(launch, "DEFAULT_PORT", port)
         assert call("--source", "demo", "--seconds", 0.1) == 0
     assert "for this run only" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("terminal", "desktop", "flags", "opens"),
+    [
+        (True, True, [], True),
+        (True, True, ["--no-browser"], False),
+        (False, True, [], False),
+        (True, False, [], False),
+    ],
+)
+def test_the_panel_opens_from_a_terminal_on_a_desktop(call, monkeypatch, terminal, desktop, flags, opens):
+    opened, port = [], free_port()
+    monkeypatch.setattr(rtshadow.enhancer, "Enhancer", Lifter)
+    monkeypatch.setattr(webbrowser, "open", opened.append)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    for name in ("DISPLAY", "WAYLAND_DISPLAY", "SSH_CONNECTION"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("DISPLAY" if desktop else "SSH_CONNECTION", "set")
+    assert call("--source", "demo", "--seconds", 0.1, "--port", port, *flags) == 0
+    assert (eventually(lambda: opened) if opens else opened) == [f"http://127.0.0.1:{port}/"] * opens
 
 
 @posix
@@ -146,7 +162,6 @@ def test_a_signal_leaves_a_whole_recording(tmp_path, config, name):
         process.send_signal(getattr(signal, name))
         assert process.wait() == 0 and "Traceback" not in process.stderr.read()
     assert len(played(path)) == json.loads(stats.read_text())["sinks"][f"recording to {path}"]["frames"]
-    assert not (config / "panel.html").exists()
 
 
 HANGS = """
@@ -160,9 +175,9 @@ rtshadow.cli.main()
 """
 
 
-def test_an_enhancer_that_hangs_does_not_keep_the_command_from_ending(tmp_path):
+def test_an_enhancer_that_hangs_lets_the_command_end_with_status_1(tmp_path):
     args = ["live", "--source", "demo", "--seconds", "1.5", "--to", tmp_path / "call.mp4"]
-    assert subprocess.run([sys.executable, "-c", HANGS, *args], cwd=ROOT, timeout=120).returncode == 0
+    assert subprocess.run([sys.executable, "-c", HANGS, *args], cwd=ROOT, timeout=120).returncode == 1
     assert played(tmp_path / "call.mp4")
 
 

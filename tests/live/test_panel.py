@@ -1,52 +1,32 @@
 """The pages, in headless Chromium."""
 
-import io
-import shutil
-from contextlib import closing
+import threading
 
 import pytest
-from PIL import Image
-from playwright.sync_api import expect, sync_playwright
 
-from rtshadow.knobs import DEFAULTS
-from rtshadow.live.panel.server import Preview
-from rtshadow.live.settings import load_settings, view_token
-from tests.live.support import LIFTED, SCENE, eventually, near
+from rtshadow.errors import InputError
+from rtshadow.knobs import DEFAULTS, LIMITS
+from rtshadow.live import capture, stream
+from rtshadow.live.panel import controls
+from rtshadow.live.pictures import PLACEHOLDER_COLOUR
+from rtshadow.live.settings import load_settings, save_settings
+from tests.live.support import LIFTED, SCENE, eventually, shows
 
-expect.set_options(timeout=60_000)
+expect = pytest.importorskip("playwright.sync_api").expect
 
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs chromium on PATH")
-    with (
-        sync_playwright() as playwright,
-        closing(playwright.chromium.launch(executable_path=chromium)) as browser,
-    ):
-        yield browser
+# A headless browser never hides a tab by itself.
+HIDE = """hidden => {
+    Object.defineProperty(document, "hidden", {value: hidden, configurable: true});
+    document.dispatchEvent(new Event("visibilitychange"));
+}"""
 
 
 @pytest.fixture
-def page(browser, served):
-    """The open panel. Whatever a test does, the page must raise nothing and ask no other server."""
-    with closing(browser.new_context(viewport={"width": 1100, "height": 700})) as context:
-        page, faults, requests = context.new_page(), [], []
-        page.set_default_timeout(60_000)
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(served.preview.panel_url)
-        expect(page.locator("#status")).to_have_text("Live")
-        yield page
-    assert not faults
-    assert all(url.startswith(f"http://127.0.0.1:{served.preview.port}/") for url in requests)
-
-
-def shows(page, selector, *colours):
-    """Whether the screen has these colours at a quarter and three quarters of the element's width."""
-    image = Image.open(io.BytesIO(page.locator(selector).screenshot())).convert("RGB")
-    return near([image.getpixel((image.width * k // 4, image.height // 3)) for k in (1, 3)], colours, 6)
+def page(tab, served):
+    """The open panel."""
+    tab.goto(served.preview.panel_url)
+    expect(tab.locator("#status")).to_have_text("Live")
+    return tab
 
 
 def test_the_divider_follows_the_mouse_and_the_keyboard(page):
@@ -84,7 +64,9 @@ def test_every_control_works_by_keyboard_and_knobs_are_kept(page, served):
     expect(page.locator("#remove")).to_have_value("1")
 
     desk, marked_up = served.cameras
+    expect(page.locator("#camera option")).to_have_count(2)
     press("#camera", "ArrowDown")
+    press("#use", "Enter")
     eventually(lambda: marked_up.lit and not desk.lit and load_settings().get("camera") == marked_up.label)
     assert page.locator("#camera option").all_text_contents() == [desk.label, marked_up.label]
     press("#pause", "Enter")
@@ -99,6 +81,8 @@ def test_every_control_works_by_keyboard_and_knobs_are_kept(page, served):
 def test_figures_and_faults_are_shown_as_text(page, served):
     expect(page.locator("#fps")).to_contain_text("fps")
     expect(page.locator("#latency")).to_contain_text("ms")
+    expect(page.locator("#size")).to_have_text("Size: 640x360")
+    assert page.locator(".knob input").evaluate_all("all => all.map(slider => slider.id)") == list(LIMITS)
     expect(page.locator("#device")).to_have_text("CPU")
     served.enhancer.last_faces = ()
     expect(page.get_by_text("No face found")).to_be_visible()
@@ -106,34 +90,107 @@ def test_figures_and_faults_are_shown_as_text(page, served):
     expect(page.get_by_role("alert")).to_contain_text("the effect failed")
     served.cameras[1].plugged = False
     page.locator("#camera").select_option(index=1)
+    page.locator("#use").click()
     expect(page.get_by_role("alert")).to_contain_text('<img src=x id="hit">')
+    expect(page.get_by_role("alert")).to_contain_text("is unplugged. rtshadow keeps trying")
     assert page.locator("#hit").count() == 0
     page.set_viewport_size({"width": 320, "height": 640})
     assert page.evaluate("document.documentElement.scrollWidth") <= 320
 
 
-def test_a_hidden_or_closed_panel_releases_the_camera(page, served):
-    # A headless browser never hides a tab by itself.
-    hide = """hidden => {
-        Object.defineProperty(document, "hidden", {value: hidden, configurable: true});
-        document.dispatchEvent(new Event("visibilitychange"));
-    }"""
-    page.evaluate(hide, True)
-    eventually(lambda: not served.cameras[0].lit)
-    page.evaluate(hide, False)
-    expect(page.locator("#status")).to_have_text("Live")
+def test_a_hidden_or_closed_panel_releases_the_camera_and_the_focus_is_kept(page, served):
+    for control in ("#soften", "#divider"):
+        page.locator(control).focus()
+        page.evaluate(HIDE, True)
+        eventually(lambda: not served.cameras[0].lit)
+        page.evaluate(HIDE, False)
+        expect(page.locator("#status")).to_have_text("Live")
+        expect(page.locator(control)).to_be_focused()
     page.close()
     eventually(lambda: not served.cameras[0].lit)
 
 
-def test_the_picture_only_page_goes_blank_and_comes_back_after_a_restart(page, served):
-    page.goto(served.preview.view_url)
-    eventually(lambda: shows(page, "canvas", LIFTED, LIFTED))
-    assert page.locator("input, button, select").count() == 0
-    served.stream.sinks = [idle := Preview(served.controls, "unused", 0)]
-    served.preview.close()
-    eventually(lambda: shows(page, "canvas", (255,) * 3, (255,) * 3))
-    again = Preview(served.controls, view_token(), served.preview.port)
-    served.stream.sinks = [idle, again]
-    eventually(lambda: shows(page, "canvas", LIFTED, LIFTED))
-    assert again.panel_url != served.preview.panel_url
+def test_no_face_gives_advice_clear_of_the_handle_on_a_phone(page, served):
+    page.set_viewport_size({"width": 360, "height": 640})
+    served.enhancer.last_faces = ()
+    expect(page.locator("#no-face")).to_be_visible()
+    expect(page.locator("#divider")).to_be_visible()
+    tag, picture = (page.locator(name).bounding_box() for name in ("#no-face", "#picture"))
+    centre, height = page.evaluate("""() => {
+        const {top, height} = getComputedStyle(document.getElementById("handle"), "::after");
+        return [parseFloat(top), parseFloat(height)];
+    }""")
+    assert tag["y"] + tag["height"] < picture["y"] + centre - height / 2
+    expect(page.locator("#no-face")).to_contain_text("Face the camera")
+
+
+def test_nothing_goes_on_air_by_accident(page, served):
+    other = served.cameras[1]
+    expect(page.locator("#camera option")).to_have_count(2)
+    page.locator("#camera").press("ArrowDown")
+    page.locator("#pause").dblclick(delay=100)
+    expect(page.locator("#status")).to_have_text("Paused")
+    # A key that is held down repeats.
+    expect(page.locator("#pause")).to_be_enabled()
+    page.locator("#pause").click()
+    expect(page.locator("#status")).to_have_text("Live")
+    page.keyboard.down("Enter")
+    expect(page.locator("#status")).to_have_text("Paused")
+    expect(page.locator("#pause")).to_be_enabled()
+    page.keyboard.down("Enter")
+    # Changes arrive in order, so after this one nothing is still on its way.
+    page.locator("#fill").press("End")
+    eventually(lambda: served.enhancer.knobs.fill == 1)
+    assert served.stream.paused and not other.opened
+    expect(page.locator("#camera")).to_have_value(other.label.replace("  ", " "))
+
+
+def test_the_camera_in_use_can_be_stored_in_place_of_one_that_is_gone(page, served):
+    save_settings({"camera": "Gone"})
+    page.locator("#use").click()
+    eventually(lambda: load_settings() == {"camera": "Desk camera"})
+    assert served.cameras[0].opened == 1
+
+
+@pytest.mark.parametrize("part", ["clip", "effect"])
+def test_a_part_that_hangs_is_not_called_live(page, served, monkeypatch, part):
+    monkeypatch.setattr(stream, "HANG_TIMEOUT", 0.4)
+    monkeypatch.setattr(capture, "CLIP_TIMEOUT", 0.4)
+    served.cameras[0].is_camera = part != "clip"
+    freed = threading.Event()
+    (served.enhancer if part == "effect" else served.cameras[0]).before_each = freed.wait
+    try:
+        expect(page.locator("#status")).to_have_text("Not answering")
+        expect(page.get_by_role("alert")).to_contain_text("is not answering")
+        eventually(lambda: shows(page, "#picture", PLACEHOLDER_COLOUR, PLACEHOLDER_COLOUR))
+    finally:
+        freed.set()
+    expect(page.locator("#status")).to_have_text("Live")
+
+
+@pytest.mark.parametrize(
+    ("end", "words"),
+    [
+        (EOFError(), "the clip has ended; start rtshadow with --loop"),
+        (InputError("talk.mp4: the video is damaged"), "talk.mp4: the video is damaged; start rtshadow with"),
+    ],
+)
+def test_the_end_of_a_clip_is_explained(page, served, end, words):
+    def read():
+        raise end
+
+    served.cameras[0].before_each = read
+    expect(page.get_by_role("alert")).to_contain_text(words)
+    assert served.stream.end is end
+
+
+def test_a_listing_that_hangs_does_not_hold_up_pause(page, served, monkeypatch):
+    asked, freed = threading.Event(), threading.Event()
+    monkeypatch.setattr(controls, "list_cameras", lambda: (asked.set(), freed.wait(), {})[-1])
+    try:
+        page.locator("#camera").focus()
+        eventually(asked.is_set)
+        page.locator("#pause").click()
+        expect(page.locator("#status")).to_have_text("Paused")
+    finally:
+        freed.set()

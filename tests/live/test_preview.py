@@ -3,14 +3,22 @@
 import asyncio
 import functools
 import inspect
+import os
+import socket
+import subprocess
+import sys
 
 import aiohttp
 import cv2
 import numpy as np
 import psutil
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from rtshadow.knobs import DEFAULTS
+from rtshadow.live import saver
+from rtshadow.live.panel.owner import held_by_own_process, is_owner, socket_uid
 from rtshadow.live.settings import load_settings
 from tests.live.support import LIFTED, SCENE, eventually, near
 
@@ -55,10 +63,9 @@ def test_it_listens_on_loopback_only(served):
 
 
 @with_client
-async def test_nothing_is_served_without_a_token(client, served):
+async def test_no_page_is_served_without_a_token(client, served):
     base, url = f"http://127.0.0.1:{served.preview.port}/", served.preview.panel_url
     for wrong in (
-        base,
         base + "panel.js",
         base + "socket",
         base + "é/",
@@ -92,12 +99,69 @@ async def test_another_host_or_origin_is_refused_even_with_the_token(client, ser
 
 
 @with_client
+async def test_a_lasting_address_leads_its_owner_to_this_runs_but_no_script_or_link(client, served):
+    preview = served.preview
+    for lasting, current in ((preview.home_url, preview.panel_url), (preview.view_url, preview.picture_url)):
+        async with client.get(lasting) as response:
+            assert (response.status, str(response.url)) == (200, current)
+        for headers in (
+            {"Sec-Fetch-Dest": "empty"},
+            {"Sec-Fetch-Dest": "iframe"},
+            {"Origin": preview.home_url[:-1]},
+            {"Host": "example.test"},
+        ):
+            async with client.get(lasting, headers=headers) as response:
+                assert response.status == 403
+    async with client.get(preview.home_url, headers={"Sec-Fetch-Site": "cross-site"}) as response:
+        assert response.status == 403
+
+
+#: Prints the status of each address as user 65534. It imports first, as that user may not read this Python.
+AS_ANOTHER_USER = """
+import encodings.idna, http.client, os, sys
+os.setuid(65534)
+for path in sys.argv[2:]:
+    connection = http.client.HTTPConnection("127.0.0.1", int(sys.argv[1]))
+    connection.request("GET", path)
+    print(connection.getresponse().status)
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid() != 0, reason="needs root, to be another user")
+def test_the_lasting_addresses_are_of_no_use_to_another_user(served):
+    view = "/" + served.preview.view_url.removeprefix(served.preview.home_url)
+    command = [sys.executable, "-c", AS_ANOTHER_USER, str(served.preview.port), "/", view, view + "socket"]
+    assert subprocess.check_output(command, text=True).split() == ["403"] * 3
+
+
+@pytest.mark.parametrize("check", [is_owner, held_by_own_process])
+def test_a_connection_is_the_owners_only_while_it_is_open(check):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        with socket.create_connection(server.getsockname()) as client:
+            ends = client.getsockname(), server.getsockname()
+            assert check(*ends)
+            assert not check(("127.0.0.1", 1), ends[1])
+        assert not check(*ends)
+
+
+@given(port=st.integers(1, 65535), uid=st.integers(0, 2**32 - 1), state=st.sampled_from(["01", "05", "06"]))
+def test_the_kernels_table_gives_the_user_of_the_clients_end(port, uid, state):
+    row = "   {}: 0100007F:{:04X} 0100007F:{:04X} {} 00000000:00000000 00:00000000 00000000 {:5} 0 4711 1"
+    header = (
+        "  sl  local_address rem_address   st tx_queue rx_queue tr tm->when retrnsmt   uid  timeout inode"
+    )
+    table = "\n".join([header, row.format(0, 0, port, "01", 7), row.format(1, port, 0, state, uid)])
+    assert socket_uid(table, ("127.0.0.1", port), ("127.0.0.1", 0)) == (uid if state == "01" else None)
+
+
+@with_client
 async def test_the_view_token_sees_the_result_and_nothing_else(client, served):
     async with client.ws_connect(served.preview.view_url + "socket") as socket:
         (after,) = await pictures(socket)
         assert near(after, LIFTED)
         await socket.send_json({"remove": 0, "paused": True})
-        assert {message.type async for message in socket} <= {aiohttp.WSMsgType.BINARY}
+        texts = [message.json() async for message in socket if message.type == aiohttp.WSMsgType.TEXT]
+        assert all(list(text) == ["home"] for text in texts)
         assert socket.close_code == aiohttp.WSCloseCode.POLICY_VIOLATION
     assert served.enhancer.knobs == DEFAULTS and not served.stream.paused
 
@@ -129,9 +193,8 @@ async def test_a_browser_that_stops_reading_holds_up_nobody(client, served):
     async with client.ws_connect(url) as slow, client.ws_connect(url) as quick:
         for _ in range(10):
             await pictures(quick)
-        await slow.receive_bytes()
         await slow.send_str("goodbye")
-        assert [message async for message in slow] == []
+        assert [message.type async for message in slow].count(aiohttp.WSMsgType.BINARY) == 1
 
 
 def test_a_closed_preview_encodes_nothing(served, monkeypatch):
@@ -140,8 +203,13 @@ def test_a_closed_preview_encodes_nothing(served, monkeypatch):
     assert served.preview.meter.frames == 0
 
 
-def test_settings_that_cannot_be_saved_give_a_notice(served, config):
+def test_settings_that_cannot_be_saved_give_a_notice_and_are_saved_later(served, config, monkeypatch):
+    monkeypatch.setattr(saver, "RETRY_AFTER", 600)
     (config / "settings.json").write_text("{oops")
     served.controls.change("fill", 0.5)
     assert "not saved" in eventually(lambda: served.controls.state()["notices"])[0]
     assert served.enhancer.knobs.fill == 0.5 and (config / "settings.json").read_text() == "{oops"
+    (config / "settings.json").unlink()
+    served.controls.change("soften", 0.25)
+    assert eventually(load_settings) == {"fill": 0.5, "soften": 0.25}
+    eventually(lambda: not served.controls.state()["notices"])

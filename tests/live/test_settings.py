@@ -1,10 +1,11 @@
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from rtshadow.errors import InputError
-from rtshadow.live.settings import load_settings, save_settings, view_token
+from rtshadow.live.settings import load_pause, load_settings, save_pause, save_settings, view_token
 
 posix = pytest.mark.skipif(os.name != "posix", reason="file modes")
 
@@ -20,7 +21,22 @@ def test_changes_are_merged_and_carry_a_version(config):
     save_settings({"fill": 0})
     assert load_settings() == {"remove": 0.5, "camera": 'Büro "2" 📷', "fill": 0}
     assert json.loads((config / "settings.json").read_bytes())["version"] == 1
-    assert [path.name for path in config.iterdir()] == ["settings.json"]
+    assert [path.name for path in config.iterdir() if path.suffix != ".lock"] == ["settings.json"]
+
+
+def test_copies_that_share_the_folder_agree_on_the_token_and_lose_no_change():
+    changes = [{"remove": 0.1}, {"soften": 0.2}, {"fill": 0.3}, {"camera": "Desk"}]
+    with ThreadPoolExecutor(4) as pool:
+        assert len(set(pool.map(lambda _: view_token(), changes))) == 1
+        list(pool.map(save_settings, changes))
+    assert load_settings() == {"remove": 0.1, "soften": 0.2, "fill": 0.3, "camera": "Desk"}
+
+
+def test_each_source_has_a_pause_of_its_own():
+    save_pause(None, True)
+    save_pause("/dev/video2", True)
+    save_pause("/dev/video2", False)
+    assert load_pause(None) and not load_pause("/dev/video2") and not load_pause("demo")
 
 
 def test_a_file_saved_by_notepad_is_read(config):

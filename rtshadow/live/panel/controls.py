@@ -1,13 +1,13 @@
 """What the panel shows of a running stream, and what it may change."""
 
-import threading
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-from rtshadow.errors import Error, InputError
+from rtshadow.errors import DeviceError, InputError, one_line
 from rtshadow.knobs import DEFAULTS, LIMITS
-from rtshadow.live.notice import Notice
-from rtshadow.live.settings import check_setting, save_settings
+from rtshadow.live.saver import Saver
+from rtshadow.live.settings import check_setting
 from rtshadow.live.sources import CameraSource
 from rtshadow.live.stream import Stream
 from rtshadow.media.camera.discovery import list_cameras
@@ -15,73 +15,85 @@ from rtshadow.media.camera.types import Mode
 
 
 class Controls:
-    def __init__(self, stream: Stream, wanted: Mode, own_devices: set[str]) -> None:
+    def __init__(
+        self, stream: Stream, wanted: Mode, own_devices: set[str], saver: Saver | None = None
+    ) -> None:
         """`own_devices` are the virtual cameras that we write, which must not be offered as sources."""
+        self.saver = saver or Saver()
+        #: Why a camera's picture reaches no call, if the user would expect it to.
+        self.no_calls = ""
         self._stream = stream
         self._wanted = wanted
         self._own_devices = own_devices
         source = stream.capture.source
         self._clips = {} if source.is_camera else {source.label: source}
         self._cameras: list[str] = []
-        self._unsaved: dict[str, Any] = {}
-        self._lock = threading.Lock()
-        self._notice = Notice()
 
     def find_cameras(self) -> None:
         """Refresh the list of cameras. This queries every device, so `state` does not do it."""
-        cameras = list_cameras().items()
-        self._cameras = [
-            label for label, info in cameras if not self._own_devices & {info.address, info.name}
-        ]
+        with suppress(DeviceError):
+            cameras = list_cameras().items()
+            self._cameras = [
+                label for label, info in cameras if not self._own_devices & {info.address, info.name}
+            ]
 
     def state(self) -> dict[str, Any]:
         stream, capture, effect = self._stream, self._stream.capture, self._stream.effect
-        fps, latency = (capture.flowing and stream.meter.recent()) or (None, None)
+        status = stream.status
+        fps, latency = (status == "live" and stream.meter.recent()) or (None, None)
+        no_calls = self.no_calls if capture.source.is_camera else ""
         return {
             "knobs": asdict(effect.enhancer.knobs),
-            "limits": LIMITS,
+            "ranges": {name: (0, highest) for name, highest in LIMITS.items()},
             "defaults": asdict(DEFAULTS),
             "enabled": effect.enabled,
             "paused": stream.paused,
             "camera": capture.source.label,
             "cameras": list(dict.fromkeys([*self._clips, *self._cameras, capture.source.label])),
             "mode": str(capture.mode),
-            "flowing": capture.flowing,
+            "size": stream.shape,
+            "status": status,
+            "no_calls": bool(no_calls),
             "fps": fps,
             "latency_ms": latency,
             "device": effect.enhancer.device,
-            "face": effect.face if capture.flowing else None,
+            "face": effect.face if status == "live" else None,
             "outputs": [sink.name for sink in stream.sinks if not sink.failure.text],
-            "notices": stream.notices + ([self._notice.text] if self._notice.text else []),
+            "notices": [text for text in (*stream.notices, no_calls, self.saver.notice.text) if text],
         }
+
+    def why_ended(self) -> str:
+        """What ended the stream and what to do about it, or "" if it was asked to stop."""
+        end = self._stream.end
+        if isinstance(end, EOFError):
+            return "the clip has ended; start rtshadow with --loop to repeat it"
+        if isinstance(end, InputError):
+            return f"{end}; start rtshadow with another file"
+        return f"{one_line(end)}; the terminal has the details" if end else ""
 
     def change(self, name: str, value: object) -> None:
         """Sets a knob, `enabled`, `paused` or `camera`. Raises Error for anything else."""
         if name in ("enabled", "paused"):
             if not isinstance(value, bool):
                 raise InputError(f"{name} must be true or false")
-            setattr(self._stream if name == "paused" else self._stream.effect, name, value)
-            return
-        check_setting(name, value)
-        if name in LIMITS:
-            setattr(self._stream.effect.enhancer, name, value)
-        elif value in self._clips:
-            self._stream.capture.source = self._clips[str(value)]
-            return
-        elif value in self._cameras:
-            self._stream.capture.source = CameraSource(str(value), self._wanted)
+            if name == "enabled":
+                self._stream.effect.enabled = value
+                return
+            self._stream.paused = value
         else:
-            raise InputError(f"camera {value!r} not found")
-        with self._lock:
-            self._unsaved[name] = value
+            check_setting(name, value)
+            if name in LIMITS:
+                setattr(self._stream.effect.enhancer, name, value)
+            elif value in self._clips:
+                self._stream.capture.source = self._clips[str(value)]
+                return
+            else:
+                self._use_camera(str(value))
+        self.saver.put(name, value)
 
-    def save(self) -> None:
-        """Stores what has changed since the last call. A slider sends far more changes than a disk needs."""
-        with self._lock:
-            changes, self._unsaved = self._unsaved, {}
-        if changes:
-            try:
-                save_settings(changes)
-                self._notice.clear()
-            except (OSError, Error) as error:
-                self._notice.show(f"the settings are not saved: {getattr(error, 'strerror', None) or error}")
+    def _use_camera(self, label: str) -> None:
+        if label == self._stream.capture.source.label:
+            return
+        if label not in self._cameras:
+            raise InputError(f"camera {label!r} not found")
+        self._stream.capture.source = CameraSource(label, self._wanted)

@@ -1,41 +1,76 @@
+import { showKnobs } from "./knobs.js";
 import { Link, blank, draw } from "./link.js";
 
 const $ = (id) => document.getElementById(id);
-const knobs = [...document.querySelectorAll(".knob input")];
+// How long Resume waits after Pause, so that a second press by mistake does not go on air.
+const RESUME_DELAY_MS = 800;
+const STATUSES = {
+  paused: ["Paused", "off"],
+  hung: ["Not answering", "waiting"],
+  waiting: ["Waiting for the camera", "waiting"],
+};
 
 let state = null;
 let changesSent = 0;
 let refusal = null;
+let ended = "";
+// The camera that is selected in the list but not yet in use.
+let picked = null;
+// The control that had the keyboard's focus when the controls were disabled.
+let lostFocus = null;
 
-const link = new Link({ onPictures, onState, onClose });
+const link = new Link({ onPictures, onState, onSilence, onClose });
 
 function onPictures(after, before) {
   draw($("after"), after);
   if (before) draw($("before"), before);
   $("picture").classList.toggle("split", Boolean(before));
   $("picture").style.setProperty("--aspect", after.width / after.height);
+  restoreFocus();
+}
+
+function onSilence() {
+  showOffline("Not answering", ["rtshadow is not answering. If it is suspended, let it go on; otherwise restart it."]);
 }
 
 function onClose() {
-  state = null;
   changesSent = 0;
+  const stopped = `rtshadow has stopped${ended ? `: ${ended}` : ""}.`;
+  const next =
+    "This page comes back when rtshadow runs on the same port again. " +
+    "On another port, open the address that it prints, or panel.html in its config folder.";
+  showOffline("Not connected", document.hidden ? [] : [stopped, next]);
+}
+
+function showOffline(status, notices) {
+  state = null;
+  if (document.activeElement !== document.body) lostFocus = document.activeElement;
   blank($("after"));
   $("picture").classList.remove("split");
   $("controls").disabled = $("no-face").hidden = true;
   for (const id of ["fps", "latency", "device", "face"]) setText(id, "–");
-  showStatus("Not connected", "off");
-  showNotices(document.hidden ? [] : ["rtshadow has stopped. Start it again and open the new address."]);
+  showStatus(status, "off");
+  showNotices(notices);
+}
+
+// The divider can take the focus only once a picture is there, so this is tried until it works.
+function restoreFocus() {
+  if (!lostFocus) return;
+  if (document.activeElement === document.body) lostFocus.focus({ preventScroll: true });
+  if (document.activeElement !== document.body) lostFocus = null;
 }
 
 function onState(next) {
   state = next;
   refusal = next.refusal ?? refusal;
+  ended = next.ended ?? ended;
   $("controls").disabled = false;
+  restoreFocus();
   // A state from before our last change would pull a slider back under the hand.
   if (state.changes === changesSent) showControls();
 
-  if (state.paused) showStatus("Paused", "off");
-  else if (!state.flowing) showStatus("Waiting for the camera", "waiting");
+  if (state.status !== "live") showStatus(...STATUSES[state.status]);
+  else if (state.no_calls) showStatus("Preview only", "waiting");
   else showStatus(state.enabled ? "Live" : "Live, effect off", "live");
   showNotices(refusal ? [...state.notices, refusal] : state.notices);
   setText("fps", state.fps === null ? "–" : `${state.fps.toFixed(0)} fps`);
@@ -43,8 +78,10 @@ function onState(next) {
   setText("device", state.device === "cuda" ? "GPU" : "CPU");
   setText("face", state.face === null ? "–" : state.face ? "Found" : "Not found");
   $("no-face").hidden = state.face !== false;
-  setText("mode", state.mode);
+  setText("mode", `In use: ${state.camera}, ${state.mode}`);
   setText("outputs", `Going to: ${state.outputs.join(", ")}`);
+  setText("size", `Size: ${state.size.join("x")}`);
+  setText("view-file", state.view_file && `If OBS may start first, give it this local file instead: ${state.view_file}`);
 }
 
 // Names and messages come from devices and files, so they only ever become text.
@@ -70,23 +107,19 @@ function showNotices(texts) {
 
 function showControls() {
   $("enabled").checked = state.enabled;
-  for (const knob of knobs) {
-    knob.max = state.limits[knob.id];
-    knob.value = state.knobs[knob.id];
-    showKnob(knob);
-  }
-  setChildren($("camera"), "option", state.cameras);
-  const chosen = state.cameras.indexOf(state.camera);
-  // Setting it to what it is would move the highlight in an open list.
-  if ($("camera").selectedIndex !== chosen) $("camera").selectedIndex = chosen;
+  showKnobs(state, change);
+  showCameras();
   setText("pause", state.paused ? "Resume" : "Pause and release the camera");
   $("pause").classList.toggle("primary", state.paused);
 }
 
-function showKnob(knob) {
-  const value = knob.valueAsNumber;
-  const text = knob.id === "brighten" ? `+${value.toFixed(2)} stops` : `${Math.round(value * 100)}%`;
-  knob.previousElementSibling.textContent = knob.ariaValueText = text;
+function showCameras() {
+  if (picked === state.camera || !state.cameras.includes(picked)) picked = null;
+  setChildren($("camera"), "option", state.cameras);
+  const selected = state.cameras.indexOf(picked ?? state.camera);
+  // Setting it to what it is would move the highlight in an open list.
+  if ($("camera").selectedIndex !== selected) $("camera").selectedIndex = selected;
+  $("use").classList.toggle("primary", picked !== null);
 }
 
 function change(changes) {
@@ -94,23 +127,43 @@ function change(changes) {
   if (link.send(JSON.stringify(changes))) changesSent += 1;
 }
 
-for (const knob of knobs) {
-  knob.oninput = () => {
-    showKnob(knob);
-    change({ [knob.id]: knob.valueAsNumber });
-  };
+function togglePause(event) {
+  if (event.detail > 1 || $("pause").getAttribute("aria-disabled")) return;
+  if (!state.paused) {
+    $("pause").setAttribute("aria-disabled", true);
+    setTimeout(() => $("pause").removeAttribute("aria-disabled"), RESUME_DELAY_MS);
+  }
+  change({ paused: !state.paused });
 }
+
+async function copyAddress() {
+  const { view_url: address, temporary } = state;
+  let text = address;
+  try {
+    await navigator.clipboard.writeText(address);
+    text = temporary ? "Copied." : "Copied. It works for your account on this computer only.";
+  } catch {
+    // The address is shown instead, to be copied by hand.
+  }
+  setText("copied", temporary ? `${text} It lasts for this run only: ${temporary}.` : text);
+  $("copied").classList.toggle("warning", Boolean(temporary));
+}
+
 $("enabled").onchange = () => change({ enabled: $("enabled").checked });
 $("defaults").onclick = () => change(state.defaults);
-$("pause").onclick = () => change({ paused: !state.paused });
-$("camera").onchange = () => change({ camera: $("camera").selectedOptions[0].textContent });
+$("pause").onclick = togglePause;
+$("pause").onkeydown = (event) => {
+  if (event.repeat && event.key === "Enter") event.preventDefault();
+};
+// An arrow key changes a closed list at once, so the list only picks a camera and the button switches.
+$("camera").onchange = () => {
+  picked = $("camera").selectedOptions[0].textContent;
+  showCameras();
+};
+$("use").onclick = () => change({ camera: picked ?? state.camera });
 $("camera").onfocus = $("camera").onpointerenter = () => link.send("cameras");
 $("divider").oninput = () => $("picture").style.setProperty("--split", `${$("divider").value}%`);
-$("copy").onclick = () =>
-  navigator.clipboard.writeText(state.view_url).then(
-    () => setText("copied", "Copied. Anyone on this computer who has it can see the picture."),
-    () => setText("copied", state.view_url),
-  );
+$("copy").onclick = copyAddress;
 
 // A hidden tab is no watcher: it costs nothing, and does not keep the camera on.
 document.onvisibilitychange = () => (document.hidden ? link.close() : link.open());
