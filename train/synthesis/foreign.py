@@ -69,7 +69,7 @@ class Mix(NamedTuple):
     """The shares of the pairs that wear an outfit, are photographs as they are, and have black shade."""
 
     outfits: float = 0.3
-    photographs: float = 0.26
+    photographs: float = 0.28
     black_shade: float = 0.05
     #: Whether each photograph comes twice in its batch. See `twins`.
     twins: bool = True
@@ -130,7 +130,7 @@ class Foreign:
         self._weights = people.weights(assets.validate, 0.9, outfits)
         self._weights += 0.7 * people.weights(assets.validate, _EVEN, outfits)
         self._weights *= people.rarity()
-        self._photographs = people.any_light(assets.validate, 0.6 * outfits)
+        self._photographs = people.any_light(assets.validate, 0.6 * outfits) * people.rarity().sqrt()
         kinds = occluders.published(occluders.shapes(assets.silhouettes, assets.validate))
         kinds += occluders.EVERYDAY if style.everyday else []
         self._occluders, self._brims = (
@@ -188,7 +188,10 @@ class Foreign:
         room = rng.normal(0, 0.5).exp() * torch.where(rng.chance(0.15), rng.log_uniform(0.01, 0.3), 1.0)
         behind = assets.background(rng, batch, rng.chance(0.5), room)
         shadow = self._shadow(rng, batch, toward, under_brim)
-        source, target = _cast(batch, base, direct, gain, behind, shadow, skin, as_is)
+        second = torch.arange(rng.count, device=rng.device)[:, None, None, None] % 2 == 1
+        drawn = as_is & second & rng.chance(0.6 * self._mix.twins)
+        flat = torch.where(drawn, shade / key * rng.log_uniform(0.12, 0.5), 1.0)
+        source, target = _cast(batch, base, direct, gain, behind, shadow, skin, as_is, flat)
         stops = rng.normal(0.3, 0.5) - 0.3 * as_is - rng.uniform(1, 3.5) * rng.chance(0.1) * ~under_brim
         stops = stops + 0.25 * (under_brim & ~as_is)  # a camera exposes for the shaded face
         camera = Camera.drawn(rng, stops, toe, 0.06, assets.noise)
@@ -207,8 +210,8 @@ class Foreign:
         # of it counts less, or doing nothing at all would be the safest way not to touch the hat.
         known = torch.where(batch.shadowed, _BESIDE_UNKNOWN * ~batch.shows(parts.FACE, parts.UNSURE), 1.0)
         caution = _CAUTION * (1 - batch.face + unshadowed) * ~batch.shadowed
-        rows = _brim_rows(batch, source, pairs.weight > 0)
-        twins = Twins.of(as_is & self._mix.twins, batch.face * (pairs.weight > 0))
+        rows = _brim_rows(batch, target, pairs.weight > 0)
+        twins = Twins.of(as_is & self._mix.twins, drawn, batch.face * (pairs.weight > 0))
         pairs = pairs._replace(weight=pairs.weight * known, caution=caution, brim_rows=rows, twins=twins)
         return pairs, framing
 
@@ -300,13 +303,18 @@ def _cast(
     shadow: _Shadow,
     skin: Skin,
     as_is: Tensor,
+    flat: Tensor,
 ) -> tuple[Tensor, Tensor]:
-    """The picture with its shadow and the target, in linear light. Where `as_is`, both are the portrait."""
+    """The picture with its shadow and the target, in linear light.
+
+    Where `as_is`, both are the portrait in its own light, of which the shadow leaves the share `flat`.
+    """
     sharp = light.step(shadow.distance / shadow.penumbra)
     scattered = torch.sigmoid(shadow.distance * (shadow.reach**2 + 0.08 * shadow.penumbra**2).rsqrt())
     hidden = batch.mean(luma(direct) * sharp) / batch.mean(luma(direct)).clamp(min=1e-6)
     opacity = shadow.opacity * (hidden < _MOST_HIDDEN)
-    lost = direct * light.diffuse(sharp, scattered, skin)
+    mask = light.diffuse(sharp, scattered, skin)
+    lost = direct * mask
     # Deep in its shadow, a near occluder hides part of the sky too.
     lost = lost + base * shadow.dimming * light.step(shadow.distance / 24 - 0.6)
     lit = (base + direct) * gain * batch.person + behind * (1 - shadow.wall * sharp.flip(3))
@@ -314,5 +322,5 @@ def _cast(
     target = lit * (_MOST_GAIN * (luma(source) + 1e-5) / (luma(lit) + 1e-5)).clamp(max=1)
     # Hair under a hat stays, since a dark hat is easily taken for it.
     lifted = batch.shows(parts.FACE, parts.BEARD, parts.UNSURE) | (batch.shows(parts.HAIR) & ~batch.hatted)
-    source = torch.where(as_is, batch.linear, source)
-    return source, torch.where(lifted & ~as_is, target, source)
+    source = torch.where(as_is, batch.linear * (1 + (flat - 1) * mask * opacity * batch.person), source)
+    return source, torch.where(lifted, torch.where(as_is, batch.linear, target), source)
