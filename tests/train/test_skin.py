@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from torch.nn.functional import avg_pool2d, one_hot
 
 from train.data import parts
+from train.networks.live import ForeignNet
 from train.networks.pooling import box_blur, halved
 from train.networks.skin import Skin
 from train.settings import Settings
@@ -51,6 +52,16 @@ def test_a_grey_picture_stays_grey(recipe, seed, brighten):
     grey = noise(seed, 1).expand(-1, 3, -1, -1)
     result = corrected(recipe, seed, grey, labelled(parts.FACE, parts.HAIR), brighten)
     assert (result - grey).abs().max() > 0.01 and (result - result[:, :1]).abs().max() < 1e-4
+
+
+@pytest.mark.parametrize(("blur", "left"), [(True, 0.1), (False, 0.5)])
+@torch.no_grad()
+def test_only_a_foreign_network_with_blur_spreads_a_line(blur, left):
+    network = ForeignNet([16, 16], [0, 0], [0, 0], head=1, parts=False, blur=blur).eval()
+    network.body.head.bias[-4:] = 4  # holds back all detail
+    image = torch.full((1, 3, 32, 32), 0.4).index_fill(3, torch.tensor([16]), 0.9)
+    scale, offset = network(image)
+    assert (scale * image + offset).max() - 0.4 == pytest.approx(left, abs=0.001)
 
 
 def test_hair_is_protected_once_a_hat_is_in_view():

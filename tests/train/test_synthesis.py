@@ -21,9 +21,12 @@ from train.synthesis.foreign import Foreign, Mix, Style
 from train.synthesis.framing import Framing
 from train.synthesis.pairs import of_crops
 from train.synthesis.portrait_batch import GAMMA, decode, encode
+from train.synthesis.twins import Twins
 
 CPU = torch.device("cpu")
 DRAWN = [name for name in SYNTHESES if name != "pairs"]
+#: `labelled` has the switches of `sun`.
+SWITCHES = [(name, part) for name in DRAWN if name != "labelled" for part in SYNTHESES[name].parts]
 
 
 @pytest.fixture(scope="module")
@@ -86,6 +89,19 @@ def test_the_rows_under_a_real_brim_want_the_light_of_the_rows_below(batch):
     assert not BrimRows.of(batch, lit, everywhere).weight.any()
 
 
+def test_two_copies_of_a_photograph_must_be_lifted_alike():
+    photograph, skin = torch.full((2, 3, 4, 4), 0.3), torch.ones(2, 1, 4, 4)
+
+    def error(gains, repeated=True, drawn=False):
+        gains = torch.tensor(gains, requires_grad=True)
+        twins = Twins.of(torch.tensor(repeated), torch.tensor([False, drawn]).view(2, 1, 1, 1), skin)
+        (value := twins.error(photograph, photograph * gains.view(2, 1, 1, 1))).backward()
+        return value.item(), gains.grad.sign().tolist()
+
+    assert error([1.0, 1.0])[0] == error([2.0, 2.05])[0] == error([1.0, 2.0], repeated=False)[0] == 0
+    assert error([1.0, 0.5])[1] == [1, -1] and error([1.0, 0.5], drawn=True)[1] == [0, -1]
+
+
 def test_where_the_label_is_unsure_any_share_of_the_lift_is_right():
     source, target, unsure = torch.zeros(1, 3, 1, 4), torch.ones(1, 3, 1, 4), torch.arange(4) > 0
     result = torch.tensor([0.3, 0.3, -0.5, 1.5]).expand(1, 3, 1, 4)
@@ -93,7 +109,7 @@ def test_where_the_label_is_unsure_any_share_of_the_lift_is_right():
     assert wanted[0, 0, 0].tolist() == pytest.approx([1, 0.3, 0, 1], abs=1e-5)
 
 
-@pytest.mark.parametrize(("name", "part"), [(name, part) for name in DRAWN for part in SYNTHESES[name].parts])
+@pytest.mark.parametrize(("name", "part"), SWITCHES)
 def test_each_switch_changes_the_pairs(synthesis, name, part):
     whole, less = (synthesis(name, *without)(BatchRng(0, 8, CPU)) for without in ([], [part]))
     assert max((a - b).abs().max() for a, b in zip(whole.inputs, less.inputs, strict=True)) > 0.01
