@@ -4,11 +4,11 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from torch.nn.functional import avg_pool2d, one_hot
+from torch.nn.functional import avg_pool2d, interpolate, one_hot
 
 from train.data import parts
 from train.networks.live import ForeignNet
-from train.networks.pooling import box_blur, halved
+from train.networks.pooling import box_blur, doubled, halved
 from train.networks.skin import Skin
 from train.settings import Settings
 
@@ -81,4 +81,5 @@ def test_a_white_thing_changes_neither_the_skins_level_nor_its_colour():
 def test_the_quick_means_equal_the_exported_ones(seed):
     image = noise(seed)[..., :12, :20]
     torch.testing.assert_close(halved(image), avg_pool2d(image, 2))
+    torch.testing.assert_close(doubled(image), interpolate(image, scale_factor=2, mode="bilinear"))
     torch.testing.assert_close(box_blur(image), avg_pool2d(image, 5, 1, 2, count_include_pad=False))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from train.networks.pooling import halved
+from train.networks.pooling import doubled, halved
 from train.networks.skin import Skin, grey, ramp, resized
 from train.networks.unet import UNet, shuffled
 
@@ -36,7 +36,7 @@ class FineNet(nn.Module):
         gate, coarse_grey, to_level = skin.gate(side // 2), grey(coarse), 1 / (skin.level + FLOOR)
         assert isinstance(gate, Tensor)
 
-        brightness, lift = ((grey(image) + FLOOR) * to_level).log(), resized(coarse_grey, side)
+        brightness, lift = ((grey(image) + FLOOR) * to_level).log(), doubled(coarse_grey)
         detail = brightness + lift - resized(halved(halved(brightness + lift)), side)
         guides = torch.cat([((small + FLOOR) * to_level).log(), 2 * coarse, gate], 1)
         maps, _ = self.body(torch.cat([brightness, 2 * lift, 5 * detail], 1), skin.level.log(), guides)
@@ -46,7 +46,7 @@ class FineNet(nn.Module):
         more, flatten, tint = maps.split([8, 4, 3], 1)
         more, smooth = shuffled(near * more).split(1, 1)
         coarse = coarse + skin.grey_if_grey(0.1 * near * tint)
-        gain = (resized(coarse, side) + (0.3 * more - smooth * detail)).clamp(max=4.0).exp()
+        gain = (doubled(coarse) + (0.3 * more - smooth * detail)).clamp(max=4.0).exp()
         # Detail finer than the crop can get less gain, where it is noise or the shadow's own edge.
         scale = gain * shuffled(1 - near * torch.sigmoid(3 * flatten - 3))
         return scale, (gain - scale) * image + (gain - 1) * FLOOR

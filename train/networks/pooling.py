@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, pad
+from torch.nn.functional import avg_pool2d, interpolate, pad
 
 
 def halved(image: Tensor) -> Tensor:
@@ -11,6 +11,18 @@ def halved(image: Tensor) -> Tensor:
         return avg_pool2d(image, 2)
     rows = image[..., ::2, :] + image[..., 1::2, :]
     return rows.unflatten(-1, (-1, 2)).sum(-1) / 4
+
+
+def doubled(image: Tensor) -> Tensor:
+    """Bilinear interpolation to twice the size."""
+    if torch.jit.is_tracing():
+        return interpolate(image, scale_factor=2.0, mode="bilinear")
+    for axis in (3, 2):
+        length = image.shape[axis]
+        padded = torch.cat([image.narrow(axis, 0, 1), image, image.narrow(axis, -1, 1)], axis)
+        halves = [0.75 * image + 0.25 * padded.narrow(axis, start, length) for start in (0, 2)]
+        image = torch.stack(halves, axis + 1).flatten(axis, axis + 1)
+    return image
 
 
 def box_blur(image: Tensor) -> Tensor:

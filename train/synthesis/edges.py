@@ -96,34 +96,44 @@ def _cast(
     return lit, lit * (1 + hidden * (shade - 1))
 
 
-@torch.compile(dynamic=False)
 def _enlarged_where(distant: Tensor, picture: Tensor) -> Tensor:
     """A distant face has fewer pixels than the crop."""
-    return torch.where(distant, resized(halved(picture), picture.shape[-1]), picture)
+    return torch.where(distant, resized(avg_pool2d(picture, 2), picture.shape[-1]), picture).contiguous()
 
 
 def aim(pairs: Pairs, scale: Tensor, offset: Tensor, parts: Tensor) -> Pairs:
     """The pairs with the foreign network's maps among their inputs, and a target that has its light."""
     (image,) = pairs.inputs
-    target, weight = _target(pairs.source, pairs.target, halved(image), scale, offset, parts)
+    crop, source = halved(image), pairs.source
+
+    def enlarged(values: Tensor) -> Tensor:
+        return resized(values.contiguous(), source.shape[-1])
+
+    gate = Skin(crop, parts).gate(crop.shape[-1])
+    assert isinstance(gate, Tensor)
+    gate, found = enlarged(gate), enlarged(log_gain(crop, crop * scale + offset))
+    error, sums = _error(source, pairs.target, found, gate)
+    light_error, skin, both, shadow = box_blur(avg_pool2d(sums, _CELL)).split([3, 1, 1, 1], 1)
+    # What the foreign network left alone, it may have left for a reason.
+    lifted = enlarged(ramp((both + 0.002) / (shadow + 0.002), 0.05, 0.35))
+    target, weight = _target(
+        source, found, gate * lifted, error, enlarged(light_error / skin.clamp(min=0.02))
+    )
     return pairs._replace(inputs=(image, scale, offset, parts), target=target, weight=weight)
 
 
 @torch.compile(dynamic=False)
+def _error(source: Tensor, truth: Tensor, found: Tensor, gate: Tensor) -> tuple[Tensor, Tensor]:
+    """What the log gain `found` lacks, and the six planes whose local means `aim` needs."""
+    true = log_gain(source, truth)
+    products = [grey(found) * grey(true), grey(true) ** 2]
+    return true - found, gate * torch.cat([true - found, torch.ones_like(gate), *products], 1)
+
+
+@torch.compile(dynamic=False)
 def _target(
-    source: Tensor, truth: Tensor, crop: Tensor, scale: Tensor, offset: Tensor, parts: Tensor
+    source: Tensor, found: Tensor, share: Tensor, error: Tensor, smooth: Tensor
 ) -> tuple[Tensor, Tensor]:
-    side = source.shape[-1]
-    gate = Skin(crop, parts).gate(side)
-    found, true = resized(log_gain(crop, crop * scale + offset), side), log_gain(source, truth)
-
-    def smooth(values: Tensor) -> Tensor:
-        return resized(box_blur(avg_pool2d(gate * values, _CELL)), side)
-
-    # What the foreign network left alone, it may have left for a reason.
-    share = (smooth(grey(found) * grey(true)) + 0.002) / (smooth(grey(true) ** 2) + 0.002)
-    error = true - found
-    finer = error - smooth(error) / smooth(torch.ones_like(error[:, :1])).clamp(min=0.02)
-    target = ((source + FLOOR) * (found + gate * ramp(share, 0.05, 0.35) * finer).exp() - FLOOR).clamp(0, 1)
+    target = ((source + FLOOR) * (found + share * (error - smooth)).exp() - FLOOR).clamp(0, 1)
     # Errors count relative to the brightness, so that lashes and pupils stay black.
-    return target, (0.3 + bell(side, source.device)) * 0.6 / (luma(target) + 0.15)
+    return target, (0.3 + bell(source.shape[-1], source.device)) * 0.6 / (luma(target) + 0.15)

@@ -41,7 +41,8 @@ class PhotoSet:
         cos, sin = zoom * turn.cos(), zoom * turn.sin()
         matrix = torch.cat([flip * cos, -sin, x, flip * sin, cos, y], 1).view(-1, 2, 3)
         grid = affine_grid(matrix, [rng.count, 1, size, size], False)
-        layers = interpolate(self._layers[index] / 255, round(size * MARGIN / assets.margin), mode="area")
+        layers, side = self._layers[index] / 255, round(size * MARGIN / assets.margin)
+        layers = layers if side == layers.shape[-1] else interpolate(layers, side, mode="area")
         crops = grid_sample(layers, grid, "bilinear", "border", False)
         return Crops(crops, grid * (MARGIN / 2), self._landmarks[index])
 
