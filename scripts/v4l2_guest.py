@@ -5,7 +5,7 @@
 The guest is Debian's kernel with `vivid` (the kernel's test camera) and v4l2loopback. It has no network and
 sees this machine's files read-only, so it runs this checkout with this Python. Needs Debian on x86-64 with
 
-    apt install qemu-system-x86 cpio kmod make gcc v4l-utils ffmpeg
+    apt install qemu-system-x86 cpio kmod make gcc v4l-utils ffmpeg chromium
 
 The kernel is downloaded and unpacked under .cache/, not installed.
 """
@@ -24,12 +24,16 @@ WORK = ROOT / ".cache" / "guest"
 TREE = WORK / "tree"
 #: What it takes to reach this machine's files. The tests load the video modules from there.
 BOOT_MODULES = ("virtio_pci", "9pnet_virtio", "9p")
+TESTS = "tests/live/test_devices.py"
+#: Settings of both the guest and the step that compiles for it.
+SHARED = {"NUMBA_CPU_NAME": "generic", "PYTHONPYCACHEPREFIX": str(WORK / "bytecode"), "RTSHADOW_GUEST": "1"}
 INIT = """#!/busybox sh
 for module in /modules/*; do /busybox insmod $module; done
 /busybox mount -t 9p -o trans=virtio,version=9p2000.L,ro,cache=loose,msize=512000 host /host
 for pair in proc:proc sysfs:sys devtmpfs:dev tmpfs:run; do
     /busybox mount -t ${{pair%:*}} none /host/${{pair#*:}}
 done
+/busybox mkdir /host/dev/shm
 /busybox ip link set lo up
 /busybox chroot /host /bin/sh -c {command}
 echo "guest exit status $?"
@@ -79,17 +83,17 @@ def build_loopback(release: str, deb: Path) -> None:
     run("depmod", "-b", TREE, release)
 
 
-def compile_pixel_kernels() -> Path:
-    """Here it takes seconds, and in an emulated guest minutes. Returns the cache."""
-    settings = (f"NUMBA_CACHE_DIR={WORK / 'numba'}", "NUMBA_CPU_NAME=generic")
-    run(
-        "env",
-        *settings,
-        sys.executable,
-        "-c",
-        "import rtshadow; rtshadow.Enhancer(device='cpu').warm_up()",
-        cwd=ROOT,
+def compile_ahead() -> Path:
+    """Compiles the Python modules and the pixel kernels, and returns the kernels' cache.
+
+    Here it takes seconds, and in an emulated guest minutes.
+    """
+    settings = (*(f"{k}={v}" for k, v in SHARED.items()), f"NUMBA_CACHE_DIR={WORK / 'numba'}")
+    program = (
+        "import playwright.sync_api, pytest, rtshadow.cli, rtshadow.live.run;"
+        f"rtshadow.Enhancer(device='cpu').warm_up(); pytest.main(['--collect-only', '{TESTS}'])"
     )
+    run("env", "-u", "PYTHONDONTWRITEBYTECODE", *settings, sys.executable, "-c", program, cwd=ROOT)
     return WORK / "numba"
 
 
@@ -140,29 +144,19 @@ def main() -> None:
     WORK.mkdir(parents=True, exist_ok=True)
     release = unpack_kernel()
     build_loopback(release, (args.loopback_deb or next(WORK.glob("v4l2loopback-dkms*.deb"))).resolve())
-    settings = {
+    settings = SHARED | {
         "PATH": os.environ["PATH"],
         "HOME": "/run",
+        "RTSHADOW_PATIENCE": "300",
         "TMPDIR": "/run",
         "MODPROBE_OPTIONS": f"-d {TREE}",
         "NUMBA_CACHE_DIR": "/run/numba",
-        "NUMBA_CPU_NAME": "generic",
-        "RTSHADOW_GUEST": "1",
     }
-    tests = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-v",
-        "--color=no",
-        "-p",
-        "no:cacheprovider",
-        "tests/live/test_devices.py",
-    ]
+    tests = [sys.executable, "-m", "pytest", "-v", "--color=no", "-p", "no:cacheprovider", TESTS]
     command = shlex.join(
         ["env", "-C", str(ROOT), *(f"{k}={v}" for k, v in settings.items()), *tests, *pytest_args]
     )
-    command = f"cp -r {shlex.quote(str(compile_pixel_kernels()))} /run/numba && {command}"
+    command = f"cp -r {shlex.quote(str(compile_ahead()))} /run/numba && {command}"
     sys.exit(boot(release, build_initramfs(release, command), args.accel))
 
 

@@ -25,6 +25,8 @@ from rtshadow.live.stream import Stream
 from rtshadow.media.camera.types import CapturedFrame, Mode
 
 ROOT = Path(__file__).parents[2]
+#: Seconds that a test waits for something. The scripts for QEMU and Wine give it more.
+PATIENCE = float(os.environ.get("RTSHADOW_PATIENCE", 60))
 #: What the scripted camera sees, and what the stand-in enhancer makes of it.
 SCENE, LIFTED = (140, 90, 60), (180, 130, 100)
 
@@ -33,7 +35,7 @@ SCENE, LIFTED = (140, 90, 60), (180, 130, 100)
 LIFTER = "import rtshadow.enhancer, tests.live.support as s; rtshadow.enhancer.Enhancer = s.Lifter"
 
 
-def eventually(condition, seconds=60):
+def eventually(condition, seconds=PATIENCE):
     """The first true value of `condition()`. The limit only keeps a failing test from hanging."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):

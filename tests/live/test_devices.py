@@ -1,7 +1,9 @@
 """Real V4L2 devices, with ffmpeg at the far end. These load and unload kernel modules, so they run only in
 the guest of scripts/v4l2_guest.py."""
 
+import errno
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -18,6 +20,7 @@ from rtshadow.errors import DeviceError
 from rtshadow.live.pictures import PLACEHOLDER_COLOUR
 from rtshadow.live.sinks import Frame, RecordingSink, VirtualSink
 from rtshadow.live.sources import CameraSource
+from rtshadow.media.camera import ioctl as v4l2
 from rtshadow.media.camera.discovery import list_cameras
 from rtshadow.media.camera.ffmpeg import FfmpegCamera
 from rtshadow.media.camera.types import Mode
@@ -35,7 +38,26 @@ SMALL = Mode(320, 180, 15)
 BARS = 255 * np.array(
     [(1, 1, 1), (1, 1, 0), (0, 1, 1), (0, 1, 0), (1, 0, 1), (1, 0, 0), (0, 0, 1), (0, 0, 0)]
 )
+#: Emulated, the networks take many seconds a frame, which must not count as a hang.
+PATIENT = "from rtshadow.live import stream; stream.HANG_TIMEOUT = 400"
 FFMPEG = ("ffmpeg", "-nostdin", "-v", "fatal")
+
+
+#: Opens the camera called rtshadow, and gives its size.
+JOIN_CALL = """async () => {
+    const devices = await navigator.mediaDevices.enumerateDevices();
+    const {deviceId} = devices.find(({kind, label}) => kind === "videoinput" && label.includes("rtshadow"));
+    const video = document.querySelector("video");
+    video.srcObject = await navigator.mediaDevices.getUserMedia({video: {deviceId: {exact: deviceId}}});
+    await video.play();
+    return [video.videoWidth, video.videoHeight];
+}"""
+READ_BARS = """() => {
+    const context = new OffscreenCanvas(320, 180).getContext("2d");
+    context.drawImage(document.querySelector("video"), 0, 0);
+    const colour = (_, bar) => [...context.getImageData(20 + 40 * bar, 90, 1, 1).data].slice(0, 3);
+    return Array.from({length: 8}, colour);
+}"""
 
 
 def sh(command):
@@ -297,6 +319,68 @@ def test_a_virtual_camera_that_ffmpeg_has_left_works_or_gives_the_fix():
             assert camera.mode == SMALL
 
 
+@pytest.mark.parametrize("exclusive", [0, 1])
+def test_a_virtual_camera_that_keeps_its_format_is_free_until_it_has_a_writer(exclusive):
+    sh("rmmod v4l2loopback")
+    sh(f"modprobe v4l2loopback video_nr=11 exclusive_caps={exclusive} card_label=rtshadow")
+    with closing(VirtualSink(open_virtual(None, SMALL))):
+        sh(f"v4l2-ctl -d {VIRTUAL} -c keep_format=1")
+    assert checks()[2].ok
+    with call(), closing(Reader()) as reader:
+        eventually(reader.sees_bars)
+        with pytest.raises(DeviceError, match="in use"):
+            open_virtual(None, SMALL)
+
+
+def test_a_virtual_camera_that_keeps_another_format_gives_the_fix():
+    sh("rmmod v4l2loopback; modprobe v4l2loopback video_nr=11 exclusive_caps=0")
+    with feeding(VIRTUAL, *colour("320x180", "-pix_fmt", "yuyv422")):
+        sh(f"v4l2-ctl -d {VIRTUAL} -c keep_format=1")
+    with pytest.raises(DeviceError, match=r"locked.*keep_format=0"):
+        open_virtual(None, SMALL)
+
+
+def test_a_crowded_usb_gives_a_lighter_mode_or_the_cause(monkeypatch):
+    # vivid is on no USB, so the one refusal is put in here. All else is the driver's.
+    def ioctl(fd, request, argument, real=v4l2.ioctl):
+        if request == v4l2.STREAMON and next(refusals, False):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return real(fd, request, argument)
+
+    monkeypatch.setattr(v4l2, "ioctl", ioctl)
+    refusals = iter([True])
+    with closing(CameraSource(None, Mode(640, 360, 30)).open()) as camera:
+        assert camera.mode.width * camera.mode.height * camera.mode.fps < 640 * 360 * 30
+        assert has_bars(first_picture(camera))
+    refusals = iter(lambda: True, None)
+    with pytest.raises(DeviceError, match="too little USB bandwidth; plug it into another port"):
+        CameraSource(None, SMALL).open()
+
+
+def test_ffmpegs_open_gives_up_on_a_silent_camera():
+    control("percentage_of_dropped_buffers=100")
+    with pytest.raises(DeviceError, match="sends no pictures"):
+        FfmpegCamera(next(iter(list_cameras().values())), SMALL, "v4l2")
+
+
+def test_chromium_reads_the_virtual_camera_as_a_call_would(tmp_path):
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium on PATH")
+    (tmp_path / "call.html").write_text("<video autoplay muted></video>")
+    with call(), sync_playwright() as playwright:
+        options = {"executable_path": chromium, "args": ["--use-fake-ui-for-media-stream"], "timeout": 0}
+        with closing(playwright.chromium.launch(**options)) as browser:
+            page = browser.new_page()
+            page.goto((tmp_path / "call.html").as_uri(), timeout=0)
+            assert not camera_is_open()
+            assert page.evaluate(JOIN_CALL) == list(SMALL[:2])
+            eventually(lambda: near(page.evaluate(READ_BARS), BARS, 8), 300)
+            page.evaluate("document.querySelector('video').srcObject.getTracks()[0].stop()")
+            eventually(lambda: not camera_is_open())
+
+
 def test_doctor_passes_and_then_gives_the_fixes():
     assert [check.ok for check in checks()] == [True] * 4
     sh("rmmod vivid v4l2loopback")
@@ -337,12 +421,11 @@ def test_the_command_takes_a_face_from_camera_to_virtual_camera(tmp_path):
     still = ("-stream_loop", "-1", "-f", "rawvideo", "-pix_fmt", "rgb24", "-s", "320x240", "-r", "8")
     with (
         feeding(PHONE, *still, "-i", tmp_path / "face.rgb", "-pix_fmt", "yuyv422"),
-        live("--source", "phone", "--brighten", "1") as process,
+        live("--source", "phone", "--brighten", "1", setup=PATIENT) as process,
     ):
         panel_address(process)
         threading.Thread(target=sys.stderr.writelines, args=(process.stderr,)).start()
         with closing(Reader((320, 240))) as reader:
-            # Emulated, the networks take many seconds a frame, and placeholders go out in between.
             eventually(lambda: reader.scene is not None, 400)
             change = np.abs(reader.scene.astype(int) - shadowed).mean(axis=2)
             assert change[:30, :30].mean() < 4

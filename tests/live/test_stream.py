@@ -6,7 +6,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from rtshadow.live import effect, meter, stream
+from rtshadow.errors import DeviceError
+from rtshadow.live import capture, effect, meter, session, stream
 from rtshadow.live.effect import Effect
 from rtshadow.live.meter import Meter
 from rtshadow.live.pictures import PLACEHOLDER_COLOUR, crop_to, letterbox
@@ -63,6 +64,46 @@ def test_a_part_that_hangs_freezes_no_face(desk, monkeypatch, part):
     eventually(lambda: only_placeholders_follow(desk.sink))
     freed.set()
     eventually(lambda: desk.sink.shows(LIFTED))
+
+
+@pytest.mark.parametrize("call", ["before_open", "before_each", "before_close"])
+def test_a_camera_that_never_returns_is_left_behind(desk, monkeypatch, call):
+    monkeypatch.setattr(session, "_CLOSE_TIMEOUT", 0.05)
+    stuck, entered, freed = ScriptedCamera("Stuck"), threading.Event(), threading.Event()
+    setattr(stuck, call, lambda: (entered.set(), freed.wait()))
+    desk.stream.capture.source = stuck
+    eventually(lambda: entered.is_set() or stuck.lit)
+    desk.stream.capture.source = desk.camera
+    eventually(lambda: entered.is_set() and desk.camera.opened == 2 and desk.stream.capture.flowing)
+    freed.set()
+    eventually(lambda: stuck.opened and not stuck.lit)
+
+
+@pytest.mark.parametrize("call", ["before_open", "before_each"])
+def test_a_camera_is_opened_again_while_its_last_call_still_hangs(monkeypatch, call):
+    monkeypatch.setattr(session, "_CLOSE_TIMEOUT", 0.05)
+    for name in ("OPEN_TIMEOUT", "FIRST_FRAME_TIMEOUT"):
+        monkeypatch.setattr(capture, name, 0.2)
+    camera, freed = ScriptedCamera(), threading.Event()
+    hangs = iter([freed.wait])
+    setattr(camera, call, lambda: next(hangs, int)())
+    with running(make_stream(camera, sink := Collector())) as started:
+        eventually(lambda: sink.shows(LIFTED) and not started.notices)
+    freed.set()
+
+
+@pytest.mark.parametrize(
+    ("call", "words"), [("before_open", "not answering"), ("before_each", "no pictures")]
+)
+def test_a_silent_camera_freezes_neither_the_start_nor_doctor(monkeypatch, call, words):
+    for name in ("OPEN_TIMEOUT", "FIRST_FRAME_TIMEOUT", "_CLOSE_TIMEOUT"):
+        monkeypatch.setattr(session, name, 0.2)
+    camera, freed = ScriptedCamera(), threading.Event()
+    setattr(camera, call, freed.wait)
+    with pytest.raises(DeviceError, match=words):
+        session.try_camera(camera, picture=True)
+    assert session.try_camera(camera, until=lambda: True, picture=True) is None
+    freed.set()
 
 
 def test_pause_releases_the_camera_and_holds_back_the_picture_on_its_way(desk):

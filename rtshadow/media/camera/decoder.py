@@ -4,6 +4,7 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
+from rtshadow.media.camera.mjpeg import tidy_header
 from rtshadow.media.orientation import Orientation
 from rtshadow.media.video.picture import FramePicture
 
@@ -23,12 +24,16 @@ class Decoder:
     def __init__(self, codec: av.VideoCodecContext, width: int | None = None) -> None:
         """`width` cuts off the padding of rows, where the codec was told to take it for picture."""
         codec.thread_count = 1
+        if codec.name == "mjpeg":
+            codec.options = {"err_detect": "explode"}
         self._codec = codec
         self._width = width
         self._reformatter = VideoReformatter()
 
     def __call__(self, packet: av.Packet) -> np.ndarray | None:
         """H×W×3 uint8, or None for a damaged picture, which USB cameras send now and then."""
+        if self._codec.name == "mjpeg":
+            packet = av.Packet(tidy_header(bytes(packet)))
         try:
             # An empty packet would tell the codec that the stream has ended.
             frames = self._codec.decode(packet) if packet.size else []

@@ -18,7 +18,7 @@ DEFAULT_MODE = Mode(1280, 720, 30)
 
 
 def list_cameras() -> dict[str, CameraInfo]:
-    """The cameras by label: the name, with the port added where two have the same."""
+    """The cameras by label: the name, with the port added where two have the same. Raises DeviceError."""
     cameras = _list_cameras()
     names = [camera.name for camera in cameras]
     return {_long_label(c) if names.count(c.name) > 1 else c.name: c for c in cameras}

@@ -1,6 +1,5 @@
 """Cameras on Windows (DirectShow) and macOS (AVFoundation), through FFmpeg's devices."""
 
-import re
 import sys
 import time
 
@@ -8,8 +7,11 @@ import av
 from av.container import Flags, InputContainer
 
 from rtshadow.errors import DeviceError
+from rtshadow.media.camera import ffmpeg_listings as listings
+from rtshadow.media.camera.deadline import call_within
 from rtshadow.media.camera.decoder import Decoder
-from rtshadow.media.camera.types import FIRST_FRAME_TIMEOUT, CameraInfo, CapturedFrame, Mode, printable
+from rtshadow.media.camera.modes import choose_mode
+from rtshadow.media.camera.types import FIRST_FRAME_TIMEOUT, CameraInfo, CapturedFrame, Mode
 
 DEVICE = "dshow" if sys.platform == "win32" else "avfoundation"
 #: FFmpeg reports a camera that is busy and one that is forbidden with the same error.
@@ -17,36 +19,42 @@ _ADVICE = {
     "dshow": "close other programs that use it, and allow desktop apps in Settings > Privacy > Camera",
     "avfoundation": "allow this terminal in System Settings > Privacy & Security > Camera",
 }
-_VIRTUAL = ("OBS Virtual Camera", "Unity Video Capture")
+#: Seconds that the system may take to list its cameras.
+LIST_TIMEOUT = 10.0
+_ALWAYS = {
+    # Without these FFmpeg studies seconds of video first, and its queue holds under two raw pictures.
+    "probesize": "32",
+    "fpsprobesize": "0",
+    "rtbufsize": "32M",
+    # Without this the open waits for a first picture past any timeout. The flag has no name as an option.
+    "fflags": f"+{Flags.non_block.value}",
+}
 
 
 def list_cameras(device: str = DEVICE) -> list[CameraInfo]:
+    """Raises DeviceError if the system does not answer."""
     try:
-        found = av.enumerate_input_devices(device)
-    except av.FFmpegError:
-        # DirectShow's answer when there is no device at all.
-        return []
-    # AVFoundation lists the screens among the cameras, and nobody wants theirs sent by mistake.
-    cameras = [
-        d for d in found if "video" in d.media_types and not re.match(r"Capture screen \d", d.description)
-    ]
-    return [
-        CameraInfo(
-            number,
-            printable(camera.description),
-            f"video={camera.name}" if device == "dshow" else f"{camera.name}:none",
-            camera.name,
-            camera.description in _VIRTUAL,
-        )
-        for number, camera in enumerate(cameras)
-    ]
+        return call_within(LIST_TIMEOUT, _list_cameras, device)
+    except TimeoutError as error:
+        raise DeviceError("a camera's driver is not answering", "unplug that camera") from error
 
 
-def _attempts(wanted: Mode) -> list[dict[str, str]]:
+def _list_cameras(device: str) -> list[CameraInfo]:
+    parse = listings.dshow_cameras if device == "dshow" else listings.avfoundation_cameras
+    return parse(listings.logged(device, "", {"list_devices": "1"}))
+
+
+def _attempts(info: CameraInfo, wanted: Mode, device: str) -> list[dict[str, str]]:
     """Options to try in order, from the wanted mode down, since FFmpeg refuses a mode that is lacking.
 
     DirectShow takes the first format that reaches the size and the rate, which is MJPEG where raw is slow.
     """
+    # AVFoundation wants the exact rate, such as 29.97, and lists its modes when it refuses a size.
+    if device == "avfoundation" and (
+        offered := listings.avfoundation_modes(listings.logged(device, info.address, {"video_size": "2x2"}))
+    ):
+        mode = choose_mode(offered, wanted)
+        return [{"video_size": f"{mode.width}x{mode.height}", "framerate": f"{mode.fps:g}"}]
     sizes = [f"{wanted.width}x{wanted.height}", "1280x720", "640x480"]
     if wanted.height > wanted.width:
         sizes.insert(1, "1920x1080")
@@ -59,8 +67,8 @@ class FfmpegCamera:
     def __init__(self, info: CameraInfo, wanted: Mode, device: str = DEVICE) -> None:
         self._name = info.name
         self._container, options = self._open(info, wanted, device)
-        # A read that blocked could not be given up when the camera stalls.
-        self._container.flags |= Flags.non_block.value
+        # DirectShow queues seconds of pictures. AVFoundation keeps only the newest, and its read blocks.
+        self._queues = device == "dshow"
         stream = self._container.streams.video[0]
         codec = stream.codec_context
         # AVFoundation states no rate, but opens only at the one asked for.
@@ -71,17 +79,15 @@ class FfmpegCamera:
 
     @staticmethod
     def _open(info: CameraInfo, wanted: Mode, device: str) -> tuple[InputContainer, dict[str, str]]:
-        # Without these FFmpeg studies seconds of video first, and its queue holds under two raw pictures.
-        always = {"probesize": "32", "fpsprobesize": "0", "rtbufsize": "32M"}
-        for options in _attempts(wanted):
+        advice = _ADVICE.get(device, "check it in another program")
+        for options in _attempts(info, wanted, device):
             try:
-                asked, timeout = options | always, (FIRST_FRAME_TIMEOUT, None)
+                asked, timeout = options | _ALWAYS, (FIRST_FRAME_TIMEOUT, None)
                 return av.open(info.address, "r", device, container_options=asked, timeout=timeout), options
+            except av.ExitError as error:
+                raise DeviceError(f"camera {info.name!r} sends no pictures", advice) from error
             except av.FFmpegError as error:
                 cause = error.strerror
-                if isinstance(error, av.ExitError):
-                    break
-        advice = _ADVICE.get(device, "check it in another program")
         raise DeviceError(f"camera {info.name!r} is busy or not permitted ({cause})", advice)
 
     def read(self, timeout: float) -> CapturedFrame | None:
@@ -90,9 +96,12 @@ class FfmpegCamera:
             if time.perf_counter() > deadline:
                 return None
             time.sleep(0.003)
+        skipped = 0
+        while self._queues and (newer := self._packet()) is not None:
+            packet, skipped = newer, skipped + 1
         captured = time.perf_counter()
         rgb = self._decode(packet)
-        return None if rgb is None else CapturedFrame(rgb, captured)
+        return None if rgb is None else CapturedFrame(rgb, captured, skipped)
 
     def _packet(self) -> av.Packet | None:
         try:

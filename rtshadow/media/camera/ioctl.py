@@ -14,6 +14,7 @@ from ctypes import Structure, Union, c_char, c_long, c_uint8, c_uint32, c_uint64
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rtshadow.media.camera.deadline import call_within
 from rtshadow.media.camera.types import printable
 
 #: Both the buffer types and the capability bits.
@@ -21,6 +22,8 @@ CAPTURE, OUTPUT = 1, 2
 MEMORY_MMAP = 1
 DISCRETE = 1
 SYSFS = Path("/sys/class/video4linux")
+#: Seconds that a device may take to say what it is.
+DESCRIBE_TIMEOUT = 5.0
 PERMISSION_FIX = "run `sudo usermod -aG video $USER` and log in again"
 
 
@@ -102,6 +105,10 @@ class Buffer(Structure):
     )
 
 
+class Control(Structure):
+    _fields_ = _words("id value")
+
+
 class Subscription(Structure):
     _fields_ = (*_words("type id flags"), ("reserved", c_uint32 * 5))
 
@@ -118,7 +125,7 @@ class Event(Structure):
 
 # A request is its direction (1 in, 2 out, 3 both) and its number.
 QUERYCAP, ENUM_FMT, S_FMT, REQBUFS, QUERYBUF = (2, 0), (3, 2), (3, 5), (3, 8), (3, 9)
-QBUF, DQBUF, STREAMON, G_PARM, S_PARM = (3, 15), (3, 17), (1, 18), (3, 21), (3, 22)
+QBUF, DQBUF, STREAMON, G_PARM, S_PARM, G_CTRL = (3, 15), (3, 17), (1, 18), (3, 21), (3, 22), (3, 27)
 ENUM_FRAMESIZES, ENUM_FRAMEINTERVALS, DQEVENT, SUBSCRIBE_EVENT = (3, 74), (3, 75), (2, 89), (1, 90)
 
 
@@ -154,6 +161,16 @@ def open_device(path: str) -> int:
     return os.open(path, os.O_RDWR | os.O_NONBLOCK)
 
 
+def capture_formats(fd: int) -> tuple[int, ...]:
+    return tuple(entry.pixelformat for entry in entries(fd, ENUM_FMT, FormatDescription, type=CAPTURE))
+
+
+def frame_sizes(fd: int, code: int) -> list[tuple[int, int]]:
+    """The widths and heights of a format. Empty if the driver gives a range or nothing."""
+    sizes = entries(fd, ENUM_FRAMESIZES, FrameSize, pixelformat=code)
+    return [(size.values[0], size.values[1]) for size in sizes if size.type == DISCRETE]
+
+
 def set_format(fd: int, kind: int, **fields: int) -> PixelFormat:
     """Asks for a progressive format and returns the one granted."""
     # The magic number tells the kernel that we know the colour fields behind it.
@@ -182,15 +199,17 @@ class Node(NamedTuple):
     loopback: bool
     capabilities: int | None
     formats: tuple[int, ...] = ()
+    #: In the largest picture that it lists.
+    pixels: int = 0
 
 
 def nodes() -> list[Node]:
     """Every video device, in the order of their numbers. Asking starts no camera."""
     found = []
     for folder in SYSFS.glob("video*"):
-        # A device can be unplugged at any step.
+        # A device can be unplugged at any step, and one that hangs must not hide the others.
         with suppress(OSError):
-            found.append(_describe(folder))
+            found.append(call_within(DESCRIBE_TIMEOUT, _describe, folder))
     return sorted(found)
 
 
@@ -204,11 +223,12 @@ def _describe(folder: Path) -> Node:
         return node
     try:
         about = ioctl(fd, QUERYCAP, Capability())
-        formats = tuple(entry.pixelformat for entry in entries(fd, ENUM_FMT, FormatDescription, type=CAPTURE))
+        formats = capture_formats(fd)
+        pixels = max((w * h for code in formats for w, h in frame_sizes(fd, code)), default=0)
     finally:
         os.close(fd)
     place = printable(about.bus_info.decode(errors="replace"))
-    return node._replace(place=place, capabilities=about.device_caps, formats=formats)
+    return node._replace(place=place, capabilities=about.device_caps, formats=formats, pixels=pixels)
 
 
 def holders(path: str) -> list[str]:

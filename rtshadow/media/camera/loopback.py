@@ -23,6 +23,8 @@ TAKEN_FIX = (
 )
 _I420 = v4l2.fourcc("YU12")
 _SRGB = 8
+#: v4l2loopback's control `keep_format`.
+_KEEP_FORMAT = 0x0098F900
 
 
 def loopbacks() -> list[v4l2.Node]:
@@ -37,15 +39,29 @@ def obstacle(node: v4l2.Node) -> tuple[str, str] | None:
         return f"virtual camera {node.path} may not be opened by this user", v4l2.PERMISSION_FIX
     if not node.capabilities & (v4l2.CAPTURE | v4l2.OUTPUT):
         return f"virtual camera {node.path} is stuck since its last writer left (a fault of 0.12)", RELOAD_FIX
+    if _keeps_format(node) and _state_file(node).exists():
+        # From 0.13 on it then always claims to have a writer. If it really has one, setting the format fails.
+        return None
     if not node.capabilities & v4l2.OUTPUT or _has_writer(node):
         return f"virtual camera {node.path} {v4l2.busy(node.path)}", TAKEN_FIX
     return None
 
 
+def _keeps_format(node: v4l2.Node) -> bool:
+    with suppress(OSError), ExitStack() as stack:
+        fd = v4l2.open_device(node.path)
+        stack.callback(os.close, fd)
+        return bool(v4l2.ioctl(fd, v4l2.G_CTRL, v4l2.Control(_KEEP_FORMAT)).value)
+    return False
+
+
+def _state_file(node: v4l2.Node) -> Path:
+    return v4l2.SYSFS / Path(node.path).name / "state"
+
+
 def _has_writer(node: v4l2.Node) -> bool:
-    folder = v4l2.SYSFS / Path(node.path).name
     with suppress(OSError):
-        return (folder / "state").read_text().strip() == "capture"
+        return _state_file(node).read_text().strip() == "capture"
     # Before 0.13 there is no such file, and a second writer is let in to mix its pictures with the first's.
     # Without exclusive_caps a writer cannot be told from a reader left over, so either counts.
     return bool(node.formats and lacks_exclusive_caps(node) and v4l2.holders(node.path))
@@ -91,7 +107,7 @@ class LoopbackCamera:
                 stack.callback(os.close, self._fd)
                 # Two of us that start at once would both find the device free.
                 fcntl.flock(self._fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                self._negotiate(mode)
+                self._negotiate(node, mode)
                 self._readers = watch_readers(self._fd, node.path)
                 stack.callback(self._readers.close)
                 self._stack = stack.pop_all()
@@ -100,12 +116,15 @@ class LoopbackCamera:
                 raise DeviceError(f"virtual camera {node.path} {v4l2.busy(node.path)}", TAKEN_FIX) from error
             raise DeviceError(f"virtual camera {node.path} failed: {error.strerror}") from error
 
-    def _negotiate(self, mode: Mode) -> None:
+    def _negotiate(self, node: v4l2.Node, mode: Mode) -> None:
         pix = v4l2.set_format(
             self._fd, v4l2.OUTPUT, width=mode.width, height=mode.height, pixelformat=_I420, colorspace=_SRGB
         )
         # A call that still reads from an earlier run pins the format. Its size will do; another layout won't.
         if pix.pixelformat != _I420 or pix.width % 2 or pix.height % 2:
+            if _keeps_format(node):
+                fix = f"run `v4l2-ctl -d {node.path} -c keep_format=0`"
+                raise DeviceError(f"virtual camera {node.path} is locked to another program's format", fix)
             raise OSError(errno.EBUSY, "the format is pinned")
         self.mode = Mode(pix.width, pix.height, v4l2.set_rate(self._fd, v4l2.OUTPUT, mode.fps))
         # Without this, 0.12 never frees the device for the next writer. Later versions refuse it unharmed.

@@ -3,9 +3,10 @@
 import errno
 import mmap
 import os
+import re
 import select
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from ctypes import c_int
 from typing import cast
@@ -16,6 +17,7 @@ from av.video.reformatter import ColorRange
 from rtshadow.errors import DeviceError
 from rtshadow.media.camera import ioctl as v4l2
 from rtshadow.media.camera.decoder import Decoder
+from rtshadow.media.camera.modes import COMPRESSED, choose_mode, lighter_modes
 from rtshadow.media.camera.types import CameraInfo, CapturedFrame, Mode
 from rtshadow.media.video.picture import BT601, BT709
 
@@ -28,46 +30,36 @@ RAW = {
     "RGB3": ("rgb24", 3),
     "BGR3": ("bgr24", 3),
 }
-FORMATS = {v4l2.fourcc(name): name for name in (*RAW, "MJPG", "JPEG")}
+FORMATS = {v4l2.fourcc(name): name for name in (*RAW, *COMPRESSED)}
+#: The kernel cuts a name at 31 letters, which can leave only the I of "IR Camera".
+_INFRARED = re.compile(r"\bIR\b|: .* I$")
 _BUFFERS = 4
 _FLAG_DAMAGED = 0x40
 
 
 def list_cameras() -> list[CameraInfo]:
-    """Leaves out metadata nodes and infrared sensors, which offer no colour format."""
-    return [
-        CameraInfo(node.number, node.name, node.path, node.place, node.loopback)
+    """Leaves out metadata nodes and a webcam's infrared sensor. Others that seem infrared come last."""
+    nodes = [
+        node
         for node in v4l2.nodes()
         if node.capabilities is None or (node.capabilities & v4l2.CAPTURE and FORMATS.keys() & node.formats)
     ]
-
-
-def choose_mode(offered: Iterable[Mode], wanted: Mode) -> Mode:
-    """The smallest mode that covers the wanted size at the wanted rate; MJPEG only where raw is slower."""
-    modes = list(offered)
-    reachable = min(wanted.fps, max(mode.fps for mode in modes))
-
-    def cost(mode: Mode) -> tuple[float, ...]:
-        return (
-            # 25 fps at full size beats 30 at a smaller one; 15 does not.
-            mode.fps < 0.8 * reachable,
-            -min(1, mode.width / wanted.width, mode.height / wanted.height),
-            max(0, round(wanted.fps - mode.fps)),
-            mode.width * mode.height,
-            abs(round(mode.fps - wanted.fps)),
-            list(FORMATS.values()).index(mode.format),
-        )
-
-    return min(modes, key=cost)
+    cameras = []
+    for node in sorted(nodes, key=lambda node: bool(_INFRARED.search(node.name))):
+        twins = [other for other in nodes if (other.name, other.place) == (node.name, node.place)]
+        # An infrared sensor can offer YUYV under its webcam's name and port, but its picture is smaller.
+        twins = [twin for twin in twins if twin.pixels == max(other.pixels for other in twins)]
+        if node in twins:
+            place = node.place if node == twins[0] else f"{node.place}, input {twins.index(node) + 1}"
+            cameras.append(CameraInfo(node.number, node.name, node.path, place, node.loopback))
+    return cameras
 
 
 def _offered(fd: int, wanted: Mode) -> Iterator[Mode]:
     """Where a driver gives a range or nothing, the wanted value stands in and the driver rounds it."""
-    for entry in v4l2.entries(fd, v4l2.ENUM_FMT, v4l2.FormatDescription, type=v4l2.CAPTURE):
-        if (code := entry.pixelformat) not in FORMATS:
-            continue
-        sizes = v4l2.entries(fd, v4l2.ENUM_FRAMESIZES, v4l2.FrameSize, pixelformat=code)
-        for width, height in [s.values[:2] for s in sizes if s.type == v4l2.DISCRETE] or [wanted[:2]]:
+    formats = v4l2.capture_formats(fd)
+    for code in (code for code in FORMATS if code in formats):
+        for width, height in v4l2.frame_sizes(fd, code) or [wanted[:2]]:
             intervals = v4l2.entries(
                 fd, v4l2.ENUM_FRAMEINTERVALS, v4l2.FrameInterval, pixelformat=code, width=width, height=height
             )
@@ -94,25 +86,41 @@ def decoder_for(pix: v4l2.PixelFormat) -> Decoder:
 class V4l2Camera:
     def __init__(self, info: CameraInfo, wanted: Mode) -> None:
         self._info = info
+        self._offered: list[Mode] = []
         try:
-            with ExitStack() as stack:
-                self._fd = v4l2.open_device(info.address)
-                stack.callback(os.close, self._fd)
-                self._negotiate(wanted)
-                self._start(stack)
-                self._stack = stack.pop_all()
+            while not self._open(wanted):
+                pass
         except OSError as error:
             raise self._explain(error) from error
 
-    def _negotiate(self, wanted: Mode) -> None:
-        if offered := list(_offered(self._fd, wanted)):
-            mode = choose_mode(offered, wanted)
-            code = v4l2.fourcc(mode.format)
-            pix = v4l2.set_format(
-                self._fd, v4l2.CAPTURE, width=mode.width, height=mode.height, pixelformat=code
-            )
-        if not offered or pix.pixelformat not in FORMATS:
-            raise DeviceError(f"camera {self._info.name!r} offers none of {', '.join(FORMATS.values())}")
+    def _open(self, wanted: Mode) -> bool:
+        """False if the USB has no room for the best mode that is left, and there are lighter ones to try."""
+        with ExitStack() as stack:
+            self._fd = v4l2.open_device(self._info.address)
+            stack.callback(os.close, self._fd)
+            self._offered = self._offered or list(_offered(self._fd, wanted))
+            if not self._offered:
+                raise self._no_format()
+            mode = choose_mode(self._offered, wanted)
+            self._negotiate(mode)
+            try:
+                self._start(stack)
+            except OSError as error:
+                self._offered = lighter_modes(self._offered, mode)
+                if error.errno == errno.ENOSPC and self._offered:
+                    return False
+                raise
+            self._stack = stack.pop_all()
+        return True
+
+    def _no_format(self) -> DeviceError:
+        return DeviceError(f"camera {self._info.name!r} offers none of {', '.join(FORMATS.values())}")
+
+    def _negotiate(self, mode: Mode) -> None:
+        code = v4l2.fourcc(mode.format)
+        pix = v4l2.set_format(self._fd, v4l2.CAPTURE, width=mode.width, height=mode.height, pixelformat=code)
+        if pix.pixelformat not in FORMATS:
+            raise self._no_format()
         # The rate of a loopback device belongs to its writer, and a reader that set it would change it.
         fps = mode.fps if self._info.virtual else v4l2.set_rate(self._fd, v4l2.CAPTURE, mode.fps)
         self.mode = Mode(pix.width, pix.height, fps, FORMATS[pix.pixelformat])
@@ -173,6 +181,8 @@ class V4l2Camera:
             cause, fix = "may not be opened by this user", v4l2.PERMISSION_FIX
         elif error.errno in (errno.ENODEV, errno.ENOENT, errno.ENXIO):
             cause = "is unplugged"
+        elif error.errno == errno.ENOSPC:
+            cause, fix = "gets too little USB bandwidth", "plug it into another port, with no hub"
         else:
             cause = f"failed: {error.strerror}"
         return DeviceError(f"camera {self._info.name!r} ({self._info.address}) {cause}", fix)

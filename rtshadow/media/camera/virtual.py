@@ -47,6 +47,11 @@ class ObsCamera:
             import pyvirtualcam
         except ImportError as error:
             raise DeviceError("the virtual camera needs pyvirtualcam", EXTRA_FIX) from error
+        if sys.platform == "darwin":
+            # pyvirtualcam sends nothing at a size whose rows the system pads. These two are known to work.
+            mode = Mode(
+                *((1280, 720) if mode.width <= 1280 and mode.height <= 720 else (1920, 1080)), mode.fps
+            )
         try:
             self._camera = pyvirtualcam.Camera(*mode[:3], fmt=pyvirtualcam.PixelFormat.I420, device=device)
         except RuntimeError as error:
