@@ -11,7 +11,6 @@ import torch
 from torch import Tensor, nn
 
 from rtshadow.knobs import LIMITS
-from rtshadow.models import FACIAL_KNOBS
 from rtshadow.pipeline.geometry import Array
 from train import losses, perceptual, validation
 from train.data import photos, portraits
@@ -137,11 +136,11 @@ RECIPES = {
     ),
     "live-facial": Recipe(
         FacialNet,
-        {"widths": [16, 32, 48, 64, 96], "down": [0, 1, 1, 1, 1], "up": [1] * 5, "head": 1, "parts": True},
+        {"widths": [16, 32, 48, 64, 96], "down": [1] * 5, "up": [1] * 5, "head": 1, "parts": True},
         "room",
         steps=11_000,
         modules=("parts",),
-        knobs={name: [0, LIMITS[name]] for name in FACIAL_KNOBS},
+        knobs={name: [0, LIMITS[name]] for name in ("soften", "fill")},
     ),
     "psm-foreign": Recipe(ForeignGridNet, {"widths": [32, 64, 96, 128, 160]}, "psm", **_PSM),
     "psm-facial": Recipe(

@@ -49,7 +49,7 @@ def test_runs_export_to_a_folder_that_the_product_runs(train, tmp_path, shadowed
         export([tmp_path / run], tmp_path / "model")
     stages = json.loads((tmp_path / "model" / "card.json").read_text())["stages"]
     assert {name: stage["size"] for name, stage in stages.items()} == {"foreign": 64, "facial": 128}
-    change = np.abs(rtshadow.enhance(shadowed, model=tmp_path / "model", brighten=1).astype(int) - shadowed)
+    change = np.abs(rtshadow.enhance(shadowed, model=tmp_path / "model", fill=1).astype(int) - shadowed)
     assert change[:220].max() > 5 and change[220:].max() == 0
 
 
@@ -73,7 +73,7 @@ def released(data):
 
 def test_released_checkpoints_export_to_the_model_that_was_released_with_them(released, tmp_path, shadowed):
     export([released / "run-foreign", released / "run-facial"], tmp_path)
-    ours, theirs = (rtshadow.enhance(shadowed, model=m, brighten=1) for m in (tmp_path, released / "model"))
+    ours, theirs = (rtshadow.enhance(shadowed, model=m, fill=1) for m in (tmp_path, released / "model"))
     assert np.abs(ours.astype(int) - theirs).max() <= 1 and np.abs(ours.astype(int) - shadowed).max() > 5
 
 

@@ -21,14 +21,14 @@ def labelled(left, right):
 
 
 @torch.no_grad()
-def corrected(recipe, seed, image, labels, brighten):
+def corrected(recipe, seed, image, labels, fill=0.5):
     """The crop through a small network with random weights."""
     torch.manual_seed(seed)
     network = Settings.of(recipe, width=0.25).network().eval()
     for weight in network.parameters():
         if not weight.any():
             torch.nn.init.normal_(weight, 0, 0.3)
-    more = [image.flip(3), torch.tensor([[0.7, 0.5, brighten]])] if recipe == "live-facial" else []
+    more = [image.flip(3), torch.tensor([[0.7, fill, 0]])] if recipe == "live-facial" else []
     scale, offset = network(image, *more, labels)
     return image * scale + offset
 
@@ -41,16 +41,16 @@ def noise(seed, channels=3):
 @settings(max_examples=10)
 @given(SEEDS, st.sampled_from([parts.OTHER, parts.HAT, parts.SUNGLASSES, parts.HAND]))
 def test_only_the_skin_changes(recipe, seed, thing):
-    change = (corrected(recipe, seed, noise(seed), labelled(parts.FACE, thing), 0) - noise(seed)).abs()
+    change = (corrected(recipe, seed, noise(seed), labelled(parts.FACE, thing)) - noise(seed)).abs()
     assert change[..., :64].max() > 0.01 and change[..., 66:].max() < 1e-6
 
 
 @pytest.mark.parametrize("recipe", ["live-foreign", "live-facial"])
 @settings(max_examples=10)
-@given(SEEDS, st.floats(0, 2))
-def test_a_grey_picture_stays_grey(recipe, seed, brighten):
+@given(SEEDS, st.floats(0, 1))
+def test_a_grey_picture_stays_grey(recipe, seed, fill):
     grey = noise(seed, 1).expand(-1, 3, -1, -1)
-    result = corrected(recipe, seed, grey, labelled(parts.FACE, parts.HAIR), brighten)
+    result = corrected(recipe, seed, grey, labelled(parts.FACE, parts.HAIR), fill)
     assert (result - grey).abs().max() > 0.01 and (result - result[:, :1]).abs().max() < 1e-4
 
 

@@ -10,18 +10,17 @@ import torch
 import rtshadow
 from export.model_folder import export
 from rtshadow.backends.cpu import onnxruntime
-from rtshadow.models import PARTS_SHAPE, open_model
+from rtshadow.models import open_model
 from train.checkpoint import Checkpoint
 from train.paths import ROOT, WEIGHTS
 from train.start import grow, trained
 
-STAGES = ["parts", "foreign", "facial"]
+STAGES = ["parts", "foreign", "fine", "facial"]
 
 
 def inputs_of(stage):
     generator = torch.Generator().manual_seed(0)
-    shapes = {"knobs": (1, 3), "parts": PARTS_SHAPE}
-    return [torch.rand(shapes.get(name, (1, 3, 128, 128)), generator=generator) for name in stage.inputs]
+    return [torch.rand(shape, generator=generator) for shape in stage.input_shapes().values()]
 
 
 @pytest.mark.parametrize("name", STAGES)

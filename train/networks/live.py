@@ -78,16 +78,16 @@ class ForeignNet(nn.Module):
 
 
 class FacialNet(nn.Module):
-    """Crop, mirrored crop and knobs (soften, fill, brighten) to A and B.
+    """Crop, mirrored crop and knobs (soften, fill and a 0) to A and B.
 
-    Lights add in linear light, which is about the square of display values. So the softened key, the
-    fill and the light from the camera each have a map, and the knobs weigh them under one square root.
+    Lights add in linear light, which is about the square of display values. So the softened key and the
+    fill each have a map, and the knobs weigh them under one square root.
     """
 
     def __init__(
         self, widths: Sequence[int], down: Sequence[int], up: Sequence[int], head: int, parts: bool
     ) -> None:
-        """With `parts`, only `brighten` changes anything but skin, beard and hair."""
+        """With `parts`, it changes only skin, beard and hair."""
         super().__init__()
         self.body = UNet(6, 4, 4 * 12, widths, down, up, head, muted=0.8, guides=CLASSES * parts)
 
@@ -95,16 +95,17 @@ class FacialNet(nn.Module):
         self, image: Tensor, mirror: Tensor, knobs: Tensor, parts: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         skin, knobs = Skin(image, parts), knobs[..., None, None]
-        level, (soften, fill, brighten) = skin.level, knobs.split(1, 1)
+        level, (soften, fill, _) = skin.level, knobs.split(1, 1)
         facts = torch.cat([level.log(), 2 * knobs], 1)
         maps, _ = self.body(_root(torch.cat([image, mirror], 1), level), facts, skin.parts)
-        key, filled, frontal, offset = maps.split(12, 1)
+        key, filled, _, offset = maps.split(12, 1)  # checkpoints of format 1 hold four maps
         allowed = skin.gate(maps.shape[-1])
         softened = soften / (soften + 0.1)
         power = (2 * softened * allowed * key).clamp(max=6.0).exp()
         power = power + fill * allowed * (2 * filled - 2).clamp(max=7.0).exp()
-        power = power + (2 ** (0.9 * brighten) - 1) * 4 * torch.sigmoid(2 * frontal - 2)
-        gain = power.sqrt()
-        active = 1 - 1 / (1 + 10 * ((soften + fill) * allowed + brighten))
-        offset = (gain - 1) * (0.1 * level) + offset * (0.2 * active * level)
-        return skin.grey_if_grey(shuffled(gain)), skin.grey_if_grey(shuffled(offset))
+        active = 1 - 1 / (1 + 10 * (soften + fill) * allowed)
+        # Black shade has no colour of its own, and takes the lit skin's.
+        black = level if parts is None else level * skin.lit_colour()
+        gain = shuffled(power.sqrt())
+        offset = (gain - 1) * (0.1 * black) + shuffled(offset * (0.2 * active * level))
+        return skin.grey_if_grey(gain), skin.grey_if_grey(offset)

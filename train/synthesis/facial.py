@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d, grid_sample, interpolate
 
 from train.data import parts
-from train.data.portraits import FACE, SIDE
+from train.data.portraits import SIDE
 from train.synthesis import light
 from train.synthesis.assets import Assets
 from train.synthesis.batch_rng import BatchRng
@@ -52,8 +52,6 @@ class _Lights(NamedTuple):
     hard_after: Tensor
     sky: Sky
     relit: Tensor
-    #: The power of the light from the camera, as a share of what the face has.
-    frontal: Tensor
     #: True where the wider key and the fill must not change the picture.
     spared: Tensor
 
@@ -124,7 +122,11 @@ class Room(_LightStage):
         batch, skin = assets.people.pick(rng.index(self._weights), toe), Skin.drawn(rng)
         soften = rng.uniform(-0.15, 1.4).clamp(0, 1)
         fill = rng.uniform(-0.35, 1).clamp(min=0) ** 1.5
-        brighten = rng.uniform(0, 2) * rng.chance(0.25)
+        # Real noses and brows stand out more or less than the fitted head's, and some shadows are as sharp
+        # as the pixels.
+        relief = rng.uniform(-0.1, 0.5) + 0.12 * rng.field(6, SIDE // 2)
+        batch = batch._replace(horizons=_raised(batch.horizons, relief))
+        skin = skin._replace(scatter=skin.scatter * rng.uniform(0, 1.6).clamp(max=1))
         # Light from straight above is symmetric, and needs help all the same.
         well_lit = (batch.asymmetry < _WELL_LIT) & (batch.light[:, :2].norm(dim=1, keepdim=True) < 0.85)
         relit = (rng.chance(0.7) | ~well_lit).float()
@@ -144,27 +146,15 @@ class Room(_LightStage):
         sky = Sky.drawn(
             rng, torch.lerp(ambient * 0 + 1, rng.colour(rng.normal(-0.03, 0.16), 0.04) * ambient, relit)
         )
-        radius = torch.cat([rng.log_uniform(0.01, 0.08), rng.uniform(0.2, 0.6)], 1)
+        radius = torch.cat([rng.log_uniform(0.015, 0.12) - light.LEAST_BLUR, rng.uniform(0.2, 0.6)], 1)
         hard_before, hard_after = ((1 - (m - 1) / 3).clamp(min=0) for m in (before, after))
         sky = sky._replace(slope=sky.slope * relit)
         spared = batch.shows(parts.OTHER, parts.HAT, parts.SUNGLASSES, parts.HAND)
         spared |= batch.shows(parts.HAIR) & batch.hatted
-        lights = _Lights(
-            key,
-            second,
-            light.aim(lamps),
-            radius,
-            hard_before,
-            hard_after,
-            sky,
-            relit,
-            2**brighten - 1,
-            spared,
-        )
+        lights = _Lights(key, second, light.aim(lamps), radius, hard_before, hard_after, sky, relit, spared)
         scene = _Scene(batch, skin, lamps, lights, before, after, fill * needed)
 
-        # Most who ask for more light are dim against a bright room.
-        backlit = brighten * rng.uniform(0.3, 1.4) + rng.uniform(0.5, 3) * rng.chance(0.1)
+        backlit = rng.uniform(0.3, 3) * rng.chance(0.2)
         room = rng.normal(0, 0.7).exp() * 2 ** (backlit * rng.uniform(0, 1.5))
         room = room * torch.where(ambient < 0.04, rng.log_uniform(0.01, 1), 1.0)
         behind = assets.background(rng, batch, rng.chance(0.5), room)
@@ -173,7 +163,7 @@ class Room(_LightStage):
 
         framing = Framing(rng, batch, assets.size, assets.margin)
         image = framing.crop(source)
-        knobs = torch.cat([soften, fill, brighten], 1).flatten(1)
+        knobs = torch.cat([soften, fill, rng.constant(0)], 1).flatten(1)
         return framing.pairs((image, self._mirror(rng, batch, framing, image), knobs), source, target)
 
 
@@ -189,7 +179,7 @@ class Stage(_LightStage):
         fill, lamps = rng.uniform(0, FULLEST_FILL), torch.cat([toward, toward], 2)
         sky = Sky(0.01 * one, zero.expand(-1, 3, 1, 1), one)
         lights = _Lights(
-            one, zero, light.aim(lamps), 0.01 * one.expand(-1, 2, 1, 1), one, zero, sky, one, zero, zero > 0
+            one, zero, light.aim(lamps), 0.01 * one.expand(-1, 2, 1, 1), one, zero, sky, one, zero > 0
         )
         camera = Camera.drawn(rng, rng.normal(-0.9, 0.3), zero, 0, assets.noise).plain()
         source, target = self._photograph(_Scene(batch, skin, lamps, lights, one, after, fill), zero, camera)
@@ -198,6 +188,12 @@ class Stage(_LightStage):
         source, target = framing.crop(source), framing.crop(target)
         knobs = torch.cat([(after - 1) / (WIDEST_KEY - 1), fill, zero], 1).flatten(1)
         return of_crops(source, target, self._mirror(rng, batch, framing, source), knobs)
+
+
+@torch.compile(dynamic=False)
+def _raised(horizons: Tensor, relief: Tensor) -> Tensor:
+    """About the horizons of a head whose depth is 1 + `relief` times as large."""
+    return horizons + relief * horizons.clamp(min=0) * (1 - horizons * (2 / torch.pi))
 
 
 @torch.compile(dynamic=False)
@@ -237,12 +233,5 @@ def _render(
     source = rest + torch.lerp(before, hard, lights.hard_before) * lights.key
     target = rest + (torch.lerp(after, hard, lights.hard_after) + fill) * lights.key
     target = torch.where(lights.spared, source, target)
-
-    # The light from the camera has the colour of the light that is there, so the skin keeps its hue. It
-    # falls off toward the shoulders, where the crop ends.
-    places = (torch.arange(SIDE, device=albedo.device) + 0.5 - SIDE / 2) / FACE
-    spot = light.step((0.88 - (places**2 + 0.8 * places[:, None] ** 2).sqrt()) / 0.3)
-    frontal = albedo * (0.3 + 0.7 * batch.normals[:, 2:].clamp(min=0)) * spot
-    target = target + frontal * lights.frontal * batch.mean(source) / batch.mean(frontal).clamp(min=1e-6)
     gain = meter(batch, source) * batch.person
     return source * gain + behind, target * gain + behind

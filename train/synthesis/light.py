@@ -9,6 +9,9 @@ from train.data.surface import AZIMUTHS
 from train.synthesis.batch_rng import BatchRng
 from train.synthesis.portrait_batch import PortraitBatch, dot, power
 
+#: In radians: how wide the edge of a shadow is under a lamp of no size.
+LEAST_BLUR = 0.04
+
 
 class Skin(NamedTuple):
     #: The share of each colour that scatters far below the surface, B×3×1×1.
@@ -57,7 +60,7 @@ def reflect(
     x, y, z = normals[:, 0:1], normals[:, 1:2], normals[:, 2:3]
     facing = x * aimed[:, 0] + y * aimed[:, 1] + z * aimed[:, 2]
     clearance = aimed[:, 6] - hidden_below
-    surface = facing.clamp(min=0) * step(clearance * (1 / (radius + 0.04)))
+    surface = facing.clamp(min=0) * step(clearance * (1 / (radius + LEAST_BLUR)))
     scattered = (facing + 0.2).clamp(min=0) * (1 / 1.2) * step(clearance * (1 / (radius + 0.3)))
     # A GGX lobe, which a wide lamp widens, with Schlick's rise toward grazing light.
     width = skin.roughness**2 + 0.2 * radius**2
