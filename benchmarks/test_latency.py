@@ -50,6 +50,7 @@ def _small(frame: Array, width: int, height: int) -> Array:
 CASES = {
     "1080p": Case(gridnets=True),
     "1080p, remove alone": Case(settings=REMOVE_ONLY),
+    "1080p, brighten=1": Case(settings={"brighten": 1}),
     "1080p, in place": Case(in_place=True),
     "4K, same face, in place": Case(lambda f: np.pad(f, ((540, 540), (960, 960), (0, 0))), in_place=True),
     "480p": Case(lambda f: _small(f, 854, 480)),

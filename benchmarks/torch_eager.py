@@ -13,6 +13,7 @@ from benchmarks.torch_onnx import TorchModel
 from rtshadow.backends.base import FramePlan, FrameResult
 from rtshadow.backends.cpu import ops as cpu
 from rtshadow.backends.cuda.tensorrt.builder import read_source
+from rtshadow.errors import InputError
 from rtshadow.face import mesh
 from rtshadow.face.finder import Finder
 from rtshadow.models import Model, face_model
@@ -172,6 +173,8 @@ class EagerBackend:
     def _run(
         self, picture: Picture, plan: FramePlan[Tensor], patches: list[tuple[Tensor, Box]]
     ) -> tuple[list[Tensor], FrameResult[Tensor]]:
+        if plan.lamps:
+            raise InputError("the eager baseline times the heads alone", "set brighten and warmth to 0")
         ops = self._ops
         seen = [self._mesh(ops.warp(*self._cut(picture, view), mesh.SIDE)) for view in plan.views]
         done = [

@@ -13,14 +13,15 @@ from typing import Any, Concatenate, Never, ParamSpec, Self, TypeVar
 
 from rtshadow.backends.base import Backend, FramePlan
 from rtshadow.backends.selector import BackendSelector, announce, on_cpu
-from rtshadow.backends.self_test import run_test_frame
+from rtshadow.backends.self_test import EVERY_STAGE, run_test_frame
 from rtshadow.cores import cores
-from rtshadow.correction import Correction
+from rtshadow.correction import Correction, HeadCorrection, LightCorrection
 from rtshadow.errors import DeviceError, InputError
 from rtshadow.face.finder import still_passes
 from rtshadow.face.mesh import Face
 from rtshadow.knobs import DEFAULTS, LIMITS, Knobs
-from rtshadow.models import FACIAL_KNOBS, open_model
+from rtshadow.models import open_model
+from rtshadow.person.lighting import with_history
 from rtshadow.pipeline import frames
 from rtshadow.pipeline.geometry import Array, Picture
 from rtshadow.planner import Planner
@@ -69,12 +70,14 @@ def _survives_gpu_failure(
 class Enhancer:
     """Corrects the frames of one stream, following its faces from frame to frame.
 
-    `remove`, `soften` and `fill` run from 0 to 1, and `brighten` from 0 to 2 stops. `faces` is the most
-    faces to treat, largest first. `device` is "auto", "cpu" or "cuda". `model` is "live" or a model folder.
+    `remove`, `soften` and `fill` run from 0 to 1, `brighten` from 0 to 2 stops, and `warmth` from −1 to 1.
+    `faces` is the most faces to treat, largest first. `device` is "auto", "cpu" or "cuda". `model` is "live"
+    or a model folder.
     With `wait` False, "auto" starts on the CPU at once and moves to the GPU when that is ready.
     """
 
-    remove, soften, fill, brighten = _knob("remove"), _knob("soften"), _knob("fill"), _knob("brighten")
+    remove, soften, fill = _knob("remove"), _knob("soften"), _knob("fill")
+    brighten, warmth = _knob("brighten"), _knob("warmth")
 
     def __init__(
         self,
@@ -83,6 +86,7 @@ class Enhancer:
         soften: float = DEFAULTS.soften,
         fill: float = DEFAULTS.fill,
         brighten: float = DEFAULTS.brighten,
+        warmth: float = DEFAULTS.warmth,
         faces: int | None = None,
         device: str = "auto",
         model: str | os.PathLike[str] = "live",
@@ -93,14 +97,14 @@ class Enhancer:
             raise InputError(f"unknown keyword {min(unknown)!r}", f"use {', '.join(_KEYWORDS)}")
         if faces is not None and (not isinstance(faces, Integral) or faces < 1):
             raise InputError(f"faces must be a whole number from 1 up, or None for all, not {faces!r}")
-        self.knobs = Knobs(remove, soften, fill, brighten)
+        self.knobs = Knobs(remove, soften, fill, brighten, warmth)
         self._knob_lock = threading.Lock()
         self._max_faces = faces
         self._model = open_model(model)
         self._selector = BackendSelector(device, self._model, wait)
         self._backend = self._selector.backend
         #: The facial knobs that the model lacks, until a warning has said so.
-        self._lacking = [name for name in FACIAL_KNOBS if not self._model.facial.knobs.get(name)]
+        self._lacking = [name for name in ("soften", "fill") if not self._model.facial.knobs.get(name)]
         self._planner = Planner[Any](self._model, faces)
         #: The faces of the last frame, largest first.
         self.last_faces: tuple[Face, ...] = ()
@@ -109,6 +113,11 @@ class Enhancer:
     def device(self) -> str:
         """Where the next frame runs: "cpu" or "cuda"."""
         return self._selector.backend.name
+
+    @property
+    def glare(self) -> float:
+        """The haze on the last frame's person, on 0 to 1, which `brighten` does not lift."""
+        return self._planner.glare
 
     def __enter__(self) -> Self:
         return self
@@ -129,7 +138,8 @@ class Enhancer:
     @_survives_gpu_failure
     def warm_up(self) -> None:
         """Compile and load now what the first frame with a face would have to wait for."""
-        run_test_frame(self._current_backend(), self._model)
+        knobs = dataclasses.replace(EVERY_STAGE, brighten=float(self.knobs.light))
+        run_test_frame(self._current_backend(), self._model, knobs)
 
     @_survives_gpu_failure
     def process(self, rgb: Any, timestamp: float | None = None, out: Any = None) -> Any:
@@ -146,13 +156,14 @@ class Enhancer:
 
     @_survives_gpu_failure
     def analyse(self, picture: Picture, timestamp: float | None = None) -> list[Correction]:
-        """What `process` would do to the next frame, for the caller to apply."""
+        """What `process` would do to the next frame, for the caller to apply in this order."""
         frames.check_picture(picture)
         backend = self._current_backend()
         plan = self._planner.plan(picture, _seconds(timestamp), self._current_knobs(), backend.finder)
         changes, result = backend.analyse(picture, plan)
-        self.last_faces = self._planner.update(result)
-        return _corrections(picture, plan, changes)
+        heads, lamps = _head_corrections(picture, plan, changes), [*map(with_history, result.lamps)]
+        self.last_faces = self._planner.update(result._replace(lamps=lamps))
+        return [*heads, *(LightCorrection.in_stream(picture, heads, lamp) for lamp in lamps)]
 
     @_survives_gpu_failure
     def analyse_still(self, picture: Picture) -> list[Correction]:
@@ -162,8 +173,10 @@ class Enhancer:
         with ThreadPoolExecutor(min(cores(), 8)) as pool:
             faces = backend.finder.find(picture, still_passes(picture.shape), pool.map)
         self.last_faces = tuple(faces[: self._max_faces])
-        plan = self._planner.plan_still(self.last_faces, self._current_knobs())
-        return _corrections(picture, plan, backend.analyse(picture, plan)[0])
+        plan = self._planner.plan_still(faces, picture.shape, self._current_knobs())
+        changes, result = backend.analyse(picture, plan)
+        lights = [LightCorrection(lamp.light) for lamp in result.lamps]
+        return [*_head_corrections(picture, plan, changes), *lights]
 
     def _current_knobs(self) -> Knobs:
         """The knobs for this frame. Warns once about each that is set and that the model lacks."""
@@ -192,10 +205,11 @@ def _seconds(timestamp: float | None) -> float | None:
     raise InputError(f"timestamp must be a number of seconds or None, not {type(timestamp).__name__}")
 
 
-def _corrections(picture: Picture, plan: FramePlan[Any], changes: list[Array]) -> list[Correction]:
+def _head_corrections(picture: Picture, plan: FramePlan[Any], changes: list[Array]) -> list[HeadCorrection]:
     boxes = [head.box for head in plan.heads]
     return [
-        Correction(box, change, box.rect(picture.shape)) for box, change in zip(boxes, changes, strict=True)
+        HeadCorrection(box, change, box.rect(picture.shape))
+        for box, change in zip(boxes, changes, strict=True)
     ]
 
 

@@ -1,6 +1,7 @@
 """Decides what to do in each frame of a stream, from what the earlier frames showed."""
 
 import math
+from collections.abc import Sequence
 from typing import Generic, TypeVar
 
 from rtshadow.backends.base import FramePlan, FrameResult
@@ -9,8 +10,10 @@ from rtshadow.face.mesh import Face
 from rtshadow.face.tracker import Track, Tracker
 from rtshadow.knobs import Knobs
 from rtshadow.models import Model
+from rtshadow.person.lamps import place_lamps
+from rtshadow.person.lighting import LampState
 from rtshadow.pipeline.blending import weight
-from rtshadow.pipeline.geometry import Picture
+from rtshadow.pipeline.geometry import Picture, Rect
 from rtshadow.pipeline.stages import Enabled, make_head
 from rtshadow.pipeline.state import STEADY_SECONDS, HeadState
 
@@ -25,7 +28,7 @@ _NO_EFFECT = Knobs(0, 0, 0, 0)
 
 
 class Planner(Generic[T]):
-    """Holds a stream's tracks and its heads' states. For each frame, call `plan` and then `update`."""
+    """Holds a stream's tracks and states. For each frame, call `plan` and then `update`."""
 
     def __init__(self, model: Model, max_faces: int | None) -> None:
         self._model, self._max_faces = model, max_faces
@@ -35,6 +38,7 @@ class Planner(Generic[T]):
         """Forget everything. The next frame is searched whole, and gets the full effect at once."""
         self._tracker = Tracker(self._max_faces)
         self._states: dict[Track, HeadState[T]] = {}
+        self._lamps: dict[Rect, LampState] = {}
         #: The tracks that have a head in the current plan.
         self._corrected: list[Track] = []
         self._shape: tuple[int, ...] | None = None
@@ -42,9 +46,14 @@ class Planner(Generic[T]):
         self._elapsed = _DEFAULT_STEP
         self._searches, self._since_search = 0, 0.0
 
+    @property
+    def glare(self) -> float:
+        """The `Light.glare` of the last frame's first lamp, or 0."""
+        return next((lamp.light.glare for lamp in self._lamps.values()), 0.0)
+
     def drop_states(self) -> None:
-        """Keep the tracks, but forget the heads' states, which only the backend that made them can use."""
-        self._states = {}
+        """Keep the tracks, but forget the states, which only the backend that made them can use."""
+        self._states, self._lamps = {}, {}
 
     def plan(self, picture: Picture, timestamp: float | None, knobs: Knobs, finder: Finder) -> FramePlan[T]:
         """The plan for the next frame. `finder` is used only for the first frame of a size."""
@@ -57,23 +66,30 @@ class Planner(Generic[T]):
         for track in tracks:
             track.predict(self._elapsed)
         self._corrected = [track for track in tracks if track.opacity and (knobs.foreign or knobs.facial)]
+        bystanders = self._tracker.bystanders
+        lamps = place_lamps(tracks, bystanders, knobs, picture.shape, [*self._lamps], self._elapsed)
         return self._plan_heads(self._corrected, knobs)._replace(
-            views=[track.view for track in tracks], search=self._next_search(picture.shape)
+            views=[track.view for track in tracks],
+            search=self._next_search(picture.shape),
+            lamps=[(lamp, self._lamps.get(lamp.region)) for lamp in lamps],
         )
 
     def update(self, result: FrameResult[T]) -> tuple[Face, ...]:
         """Take in the result of the last plan. Returns the faces that were seen, largest first."""
         self._states = dict(zip(self._corrected, result.states, strict=True))
+        self._lamps = {lamp.grid.region: lamp for lamp in result.lamps}
         for track, face in zip(self._tracker.tracks, result.faces, strict=True):
             track.update(face, self._elapsed)
         self._tracker.advance(self._elapsed)
         self._tracker.offer(result.new_faces, opacity=0.0)
         return tuple(track.face for track in self._tracker.seen)
 
-    def plan_still(self, faces: tuple[Face, ...], knobs: Knobs) -> FramePlan[T]:
-        """The plan for a photo with these faces. It leaves the stream as it is, and needs no `update`."""
-        tracks = [Track(face, opacity=1.0) for face in faces if knobs.foreign or knobs.facial]
-        return self._plan_heads(tracks, knobs)
+    def plan_still(self, faces: Sequence[Face], shape: tuple[int, ...], knobs: Knobs) -> FramePlan[T]:
+        """The plan for a photo with these faces, largest first. It leaves the stream as it is."""
+        tracks = [Track(face, opacity=1.0) for face in faces[: self._max_faces]]
+        lamps = place_lamps(tracks, [face.box for face in faces[len(tracks) :]], knobs, shape)
+        plan = self._plan_heads(tracks if knobs.foreign or knobs.facial else [], knobs)
+        return plan._replace(lamps=[(lamp, None) for lamp in lamps])
 
     def _plan_heads(self, tracks: list[Track], knobs: Knobs) -> FramePlan[T]:
         model, heads = self._model, []

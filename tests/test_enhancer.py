@@ -57,7 +57,7 @@ def test_a_still_stream_does_not_creep_after_its_first_frames(shadowed):
 
 def test_the_input_and_everything_outside_the_head_stay_as_they_are(shadowed):
     before = shadowed.copy()
-    out = rtshadow.enhance(shadowed, brighten=1)
+    out = rtshadow.enhance(shadowed, soften=1, fill=1)
     assert np.array_equal(shadowed, before)
     assert np.array_equal(out[230:], before[230:]) and np.array_equal(out[:, 330:], before[:, 330:])
 
@@ -180,6 +180,8 @@ def test_timestamps_that_jump_or_repeat_and_a_new_size_are_borne(shadowed):
         (lambda p: rtshadow.enhance(p, out=p[1:]), "out must be"),
         (lambda p: rtshadow.enhance(p, remove=2), "remove must be"),
         (lambda p: rtshadow.enhance(p, fill=float("nan")), "fill must be"),
+        (lambda p: rtshadow.enhance(p, warmth=-1.1), "warmth must be a number from -1 to 1"),
+        (lambda p: rtshadow.enhance(p, brighten=-0.1), "brighten must be a number from 0 to 2"),
         (lambda p: rtshadow.enhance(p, faces=0), "faces must be"),
         (lambda p: rtshadow.enhance(p, device="tpu"), "device must be"),
         (lambda p: rtshadow.enhance(p, model="nowhere"), "no model at nowhere"),

@@ -1,9 +1,12 @@
 """The `Backend` protocol. A backend carries out a frame's plan: it keeps no tracks and decides nothing."""
 
+from collections.abc import Sequence
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from rtshadow.face.finder import Finder, Search
 from rtshadow.face.mesh import Face
+from rtshadow.person.lamps import Lamp
+from rtshadow.person.lighting import LampState
 from rtshadow.pipeline.geometry import Array, Box, Picture
 from rtshadow.pipeline.stages import Enabled, Head
 from rtshadow.pipeline.state import HeadState
@@ -24,6 +27,8 @@ class FramePlan(NamedTuple, Generic[T]):
     #: reuse a state's memory, so give it each state once.
     states: list[HeadState[T] | None]
     enabled: Enabled
+    #: Each lamp with its state from the last frame's result, or None. Its light goes on after the heads.
+    lamps: Sequence[tuple[Lamp, LampState | None]] = ()
 
 
 class FrameResult(NamedTuple, Generic[T]):
@@ -33,6 +38,8 @@ class FrameResult(NamedTuple, Generic[T]):
     new_faces: list[Face]
     #: For each head, the state to pass in with the next frame.
     states: list[HeadState[T]]
+    #: For each lamp, its light and the state to pass in with the next frame.
+    lamps: Sequence[LampState] = ()
 
 
 class Backend(Protocol[T]):

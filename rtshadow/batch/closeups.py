@@ -1,12 +1,12 @@
 """Small pictures of a face before and after its correction, and how much the two differ."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from rtshadow.correction import Correction
-from rtshadow.pipeline.geometry import Box, Picture
+from rtshadow.correction import Correction, HeadCorrection
+from rtshadow.pipeline.geometry import Picture, Rect
 
 #: The longest side of a close-up, in pixels. It is sampled at up to twice that.
 _SIDE = 256
@@ -25,13 +25,16 @@ class CloseUp:
 
 def is_visible(picture: Picture, correction: Correction) -> bool:
     """Whether a correction that is not yet applied would change the picture enough to see."""
-    before, after = _sampled(picture, correction, _SIDE // 2)
+    before, after = _sampled(picture, correction.rect, [correction], _SIDE // 2)
     return bool(np.abs(after - before).max(initial=0) * 255 >= _LEAST_VISIBLE)
 
 
 def close_ups(picture: Picture, corrections: list[Correction]) -> list[CloseUp]:
-    """For corrections that are not yet applied."""
-    pairs = (_sampled(picture, correction, 2 * _SIDE) for correction in corrections)
+    """For corrections that are not yet applied: each head in its light, or else the people who are lit."""
+    heads = [one for one in corrections if isinstance(one, HeadCorrection)]
+    lights = [one for one in corrections if not isinstance(one, HeadCorrection)]
+    shown = [[head, *lights] for head in heads] or [[light] for light in lights]
+    pairs = (_sampled(picture, group[0].rect, group, 2 * _SIDE) for group in shown)
     return [
         CloseUp(float(np.abs(after - before).mean() * 255), _jpeg(before), _jpeg(after))
         for before, after in pairs
@@ -39,16 +42,17 @@ def close_ups(picture: Picture, corrections: list[Correction]) -> list[CloseUp]:
     ]
 
 
-def _sampled(picture: Picture, correction: Correction, side: int) -> tuple[np.ndarray, np.ndarray]:
-    """The head before and after, as float32 on 0 to 1, with at most `side` pixels a side."""
-    (x0, y0, x1, y1), box = correction.rect, correction.box
+def _sampled(
+    picture: Picture, rect: Rect, corrections: list[Correction], side: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """A rectangle before and after, as float32 on 0 to 1, with at most `side` pixels a side."""
+    x0, y0, x1, y1 = rect
     step = max(x1 - x0, y1 - y0, 0) // side + 1
     codes = picture[y0:y1:step, x0:x1:step]
     before = np.ascontiguousarray(codes / np.float32(np.iinfo(codes.dtype).max))
     after = before.copy()
-    # Each sample is the first pixel of its step, not the middle one.
-    x, y = ((centre - start - 0.5) / step + 0.5 for centre, start in ((box.x, x0), (box.y, y0)))
-    replace(correction, box=Box(x, y, box.size / step)).apply(after)
+    for correction in corrections:
+        correction.preview(after, (x0, y0), step)
     return before, after
 
 

@@ -15,6 +15,7 @@ def bench(
     soften: options.Soften = None,
     fill: options.Fill = None,
     brighten: options.Brighten = None,
+    warmth: options.Warmth = None,
     device: options.Device = None,
     model: options.Model = None,
 ) -> None:
@@ -23,7 +24,7 @@ def bench(
     from rtshadow.diagnostics.bench import measure
 
     given = options.given(
-        remove=remove, soften=soften, fill=fill, brighten=brighten, device=device, model=model
+        remove=remove, soften=soften, fill=fill, brighten=brighten, warmth=warmth, device=device, model=model
     )
     report = measure(width, height, frames, **given)
     typer.echo(report.json() if as_json else report.text())

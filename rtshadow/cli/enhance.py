@@ -61,6 +61,7 @@ def enhance(
     soften: options.Soften = None,
     fill: options.Fill = None,
     brighten: options.Brighten = None,
+    warmth: options.Warmth = None,
     faces: options.Faces = None,
     device: options.Device = None,
     model: options.Model = None,
@@ -83,7 +84,7 @@ def enhance(
     from rtshadow.batch.run import Batch
     from rtshadow.enhancer import Enhancer
 
-    strengths = options.given(remove=remove, soften=soften, fill=fill, brighten=brighten)
+    strengths = options.given(remove=remove, soften=soften, fill=fill, brighten=brighten, warmth=warmth)
     knobs = Knobs(**strengths)
     make_enhancer = partial(Enhancer, **strengths, **options.given(faces=faces, device=device, model=model))
     # Like Ctrl-C, this then unwinds the stack, which removes the unfinished output.
@@ -102,7 +103,7 @@ def enhance(
         report=bool(report),
         settings=repr((knobs, faces, model)),
     )
-    idle = not (knobs.foreign or knobs.facial)
+    idle = not (knobs.foreign or knobs.facial or knobs.light)
     try:
         with progress_bar(plan.jobs) as progress:
             batch.run(progress)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 
 import typer
 
-from rtshadow.knobs import DEFAULTS, LIMITS
+from rtshadow.knobs import DEFAULTS, LIMITS, LOWEST
 
 
 class DeviceName(StrEnum):
@@ -36,13 +36,18 @@ def _not_nan(value: float | None) -> float | None:
 
 def _knob(name: str, text: str) -> Any:
     default = f"{getattr(DEFAULTS, name):g}"
-    return typer.Option(ge=0, le=LIMITS[name], callback=_not_nan, description=text, show_default=default)
+    return typer.Option(
+        ge=LOWEST[name], le=LIMITS[name], callback=_not_nan, description=text, show_default=default
+    )
 
 
 Remove = Annotated[float | None, _knob("remove", "How much of a cast shadow goes.")]
 Soften = Annotated[float | None, _knob("soften", "Size of the key light: softens the face's own shadows.")]
 Fill = Annotated[float | None, _knob("fill", "Power of the fill light, as a share of the key's.")]
-Brighten = Annotated[float | None, _knob("brighten", "Stops of light from the camera, for a backlit face.")]
+Brighten = Annotated[
+    float | None, _knob("brighten", "Stops of light on the person, for a dim room or a window behind.")
+]
+Warmth = Annotated[float | None, _knob("warmth", "Colour of the light on the person, from cool to warm.")]
 Faces = Annotated[int | None, typer.Option(ge=1, description="Most faces to treat, largest first.")]
 Device = Annotated[DeviceName | None, typer.Option(description="Where to run.", show_default="auto")]
 Model = Annotated[str | None, typer.Option(description="'live' or a model folder.", show_default="live")]

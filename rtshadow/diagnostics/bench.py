@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from importlib import resources
 from itertools import cycle, islice
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, ParamSpec, TypeVar
 
@@ -19,11 +20,16 @@ from rtshadow.enhancer import Enhancer
 from rtshadow.face import mesh
 from rtshadow.face.finder import Finder, stream_passes
 from rtshadow.face.mesh import Face
+from rtshadow.face.tracker import Track
 from rtshadow.knobs import Knobs
 from rtshadow.media.video.reader import VideoFile
 from rtshadow.models import Model, open_model
+from rtshadow.person.lamps import place_lamps
+from rtshadow.person.lighting import light_people
+from rtshadow.person.segmenter import Segmenter
 from rtshadow.pipeline.blending import weight
-from rtshadow.pipeline.geometry import Array, Box
+from rtshadow.pipeline.geometry import Array, Box, slices
+from rtshadow.pipeline.ops import Runner
 from rtshadow.pipeline.stages import Enabled, Stages, make_head
 
 P = ParamSpec("P")
@@ -74,12 +80,12 @@ class _EachStage:
     def __init__(self, model: Model, clock: _Clock) -> None:
         self._model, self._clock, self._finder = model, clock, Finder(onnxruntime.load, cpu)
         ops = vars(cpu) | {name: clock.timed(name, getattr(cpu, name)) for name in ("crop", "mirror")}
-        self._stages = Stages[Array, Array, Box](
-            model,
-            SimpleNamespace(**ops),
-            lambda path: clock.timed(f"{path.stem} network", onnxruntime.load(path)),
-            mesh.PARTNERS,
-        )
+
+        def load(path: Path) -> Runner[Array]:
+            return clock.timed(f"{path.stem} network", onnxruntime.load(path))
+
+        self._stages = Stages[Array, Array, Box](model, SimpleNamespace(**ops), load, mesh.PARTNERS)
+        self._segmenter = Segmenter(load)
 
     def __call__(self, frame: Array, index: int, face: Face, knobs: Knobs) -> None:
         model, timed, passes = self._model, self._clock.timed, stream_passes(frame.shape)
@@ -89,7 +95,13 @@ class _EachStage:
         head = make_head(model, box, face.landmarks[:, :2] - box[:2], weight(box, [], model.size), knobs)
         # With no earlier maps to reuse, the facial stage runs in every frame.
         changes, _ = self._stages(frame, head, self._stages.blank, Enabled(knobs.foreign, knobs.facial))
-        timed("composite", cpu.composite)(timed("copy", frame.copy)(), cpu.choose(*changes), box)
+        out = timed("copy", frame.copy)()
+        timed("composite", cpu.composite)(out, cpu.choose(*changes), box)
+        # Likewise the segmenter, which in a stream runs only after a movement.
+        for lamp in place_lamps([Track(face, 1.0)], [], knobs, frame.shape):
+            light = light_people(self._segmenter, frame, lamp, None).light
+            x, y, _, _ = light.rect
+            timed("relight", cpu.relight)(out[slices(light.rect)], light.moved(-x, -y), None)
 
 
 def _demo(width: int, height: int) -> Iterator[Array]:

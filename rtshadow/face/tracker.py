@@ -42,6 +42,8 @@ class Track:
         self.points = _centred(face)
         #: How much of the effect it gets, 0 to 1.
         self.opacity = opacity
+        #: How much of the light on the whole person it gets. That stays on while the face is only hidden.
+        self.light = opacity
         #: For how long the mesh has not seen it.
         self.missing = 0.0
         #: Whether it is fading out because another face took its place.
@@ -66,6 +68,8 @@ class Track:
         if face is None or self.leaving:
             self.opacity = max(self.opacity - elapsed / _FADE_OUT, 0.0)
             self.missing += elapsed
+            if self.leaving or self.missing > _RESERVED - _FADE_OUT:
+                self.light = max(self.light - elapsed / _FADE_OUT, 0.0)
             self._shift = (0.0, 0.0)
             return
         if not self.missing:
@@ -73,6 +77,7 @@ class Track:
             self._shift = ((self._shift[0] + dx) / 2, (self._shift[1] + dy) / 2)
         self._interval = ((self._interval or elapsed) + elapsed) / 2
         self.opacity = min(self.opacity + elapsed / _FADE_IN, 1.0)
+        self.light = min(self.light + elapsed / _FADE_IN, 1.0)
         self.face, self.missing, self._last_box = face, 0.0, self.box
         self.has_moved |= not self._first.holds(face.box, _MIN_MOVEMENT)
         self._frames_seen += 1
@@ -148,6 +153,11 @@ class Tracker:
     def seen(self) -> list[Track]:
         """The tracks whose face was in the last frame, largest first."""
         return sorted((t for t in self.tracks if not t.missing), key=lambda track: -track.box.size)
+
+    @property
+    def bystanders(self) -> list[Box]:
+        """The faces that are in view and have no track."""
+        return [other.box for other in self._candidates if self._now - other.last < _AWAY]
 
     def advance(self, elapsed: float) -> None:
         """Let time pass, after every track has had its `update`."""

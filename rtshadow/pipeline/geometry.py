@@ -62,3 +62,40 @@ def cut(picture: Picture, box: Box) -> tuple[Array, Box]:
     """The pixels that a crop of `box` needs, and the box among them."""
     x0, y0, x1, y1 = box.rect(picture.shape)
     return picture[y0:y1, x0:x1], box.moved(-x0, -y0)
+
+
+def area(rect: Rect) -> int:
+    return (rect[2] - rect[0]) * (rect[3] - rect[1])
+
+
+def clipped(rect: Rect, bounds: Rect) -> Rect:
+    """The part of `rect` within `bounds`. It can be empty."""
+    x0, x1 = (min(max(x, bounds[0]), bounds[2]) for x in rect[::2])
+    y0, y1 = (min(max(y, bounds[1]), bounds[3]) for y in rect[1::2])
+    return x0, y0, x1, y1
+
+
+def contains(outer: Rect, inner: Rect) -> bool:
+    return clipped(inner, outer) == inner
+
+
+def slices(rect: Rect, origin: tuple[int, ...] = (0, 0)) -> tuple[slice, slice]:
+    """The rows and columns of `rect` in an array whose corner is at `origin`, (x, y)."""
+    x, y = origin[:2]
+    return slice(rect[1] - y, rect[3] - y), slice(rect[0] - x, rect[2] - x)
+
+
+def overlap(one: Rect, other: Rect) -> bool:
+    return one[0] < other[2] and other[0] < one[2] and one[1] < other[3] and other[1] < one[3]
+
+
+def merged(rects: list[Rect]) -> list[Rect]:
+    """Rectangles that share no pixel, each holding whole those of `rects` that it touches."""
+    apart: list[Rect] = []
+    for rect in rects:
+        while touched := [other for other in apart if overlap(rect, other)]:
+            apart = [other for other in apart if other not in touched]
+            x0, y0, x1, y1 = zip(rect, *touched, strict=True)
+            rect = (min(x0), min(y0), max(x1), max(y1))
+        apart.append(rect)
+    return apart

@@ -10,6 +10,7 @@ import numpy as np
 
 from rtshadow.pipeline import state
 from rtshadow.pipeline.geometry import Array, Box
+from rtshadow.pipeline.light import CEILING, GARISH, GARISH_PALING, GARISH_RANGE, PALING, Light
 from rtshadow.pipeline.state import MapCache
 
 #: Equation 7's K. The vertex itself counts, at distance 0.
@@ -189,9 +190,49 @@ def composite(frame: Array, change: Array, box: Box) -> None:
     u, v = ((x - box.x) / box.size + 0.5) * side, ((y - box.y) / box.size + 0.5) * side
     inside = (u >= 0) & (u < side) & (v >= 0) & (v < side)
     maps = sample(change, u[inside], v[inside]).T
-    top = white(frame.dtype)
-    result = frame[inside] * (1 + maps[:, :3]) + maps[:, 3:] * top
-    frame[inside] = result if frame.dtype.kind == "f" else np.floor(np.clip(result, 0, top) + 0.5)
+    result = frame[inside] * (1 + maps[:, :3]) + maps[:, 3:] * white(frame.dtype)
+    frame[inside] = _stored(result, frame.dtype)
+
+
+def _stored(values: Array, dtype: np.dtype) -> Array:
+    """Integers are rounded and clipped, and floats are not."""
+    return values if dtype.kind == "f" else np.floor(np.clip(values, 0, white(dtype)) + 0.5)
+
+
+def tone(colours: Array, gain: Array | float, glare: float) -> Array:
+    """3×… sRGB colours on 0 to 1, with `gain` times the light and a shoulder that ends at CEILING.
+
+    The curve is Reinhard's, on the square of the largest channel, which stands for linear light. All three
+    channels get the same scale and offset, so the hue stays and grey stays grey.
+    """
+    largest, smallest = colours.max(0), colours.min(0)
+    high, low = (np.clip(channel / CEILING, 0, 1) for channel in (largest, smallest))
+    shoulder = 1 / (1 + (gain - 1) * high**2)
+    scale = np.sqrt(gain * shoulder)
+    garish = 1 - np.abs(np.maximum(smallest, 0) / np.maximum(largest, 1e-6) - GARISH) / GARISH_RANGE
+    pale = np.maximum(PALING * high * low * shoulder, GARISH_PALING * garish / gain)
+    chroma = scale * (1 - (gain - 1) * pale)
+    return scale * largest - chroma * (largest - colours) - (scale - 1) * np.clip(smallest, 0, glare)
+
+
+def relight(frame: Array, light: Light, history: Array | None) -> None:
+    """Put the light on a frame, in place, with its maps upsampled.
+
+    `history` is the running average of the frame, 3×H×W uint16. It is updated in place, and takes out noise.
+    What it holds afterwards where the mask is 0 is not defined.
+    """
+    x, y = _centres(*frame.shape[:2])
+    maps = sample(light.maps, (x - light.left) / light.step, (y - light.top) / light.step)
+    colours = frame.transpose(2, 0, 1) / white(frame.dtype)
+    mask = np.clip((maps[:3] * colours).sum(0) + maps[3], 0, 1)
+    if history is not None:
+        off = colours - history / 65535
+        noise = off * maps[4] * np.clip(2 - 2 * (off**2).mean(0) / light.noise_limit**2, 0, 1)
+        history[...] = _stored((colours - noise) * 65535, history.dtype)
+        colours = colours - mask * noise
+    tinted = colours * (1 + mask * (np.reshape(light.tint, (3, 1, 1)) - 1))
+    lit = tone(tinted, 1 + mask * (light.gain - 1), light.glare)
+    frame[...] = _stored(lit.transpose(1, 2, 0) * white(frame.dtype), frame.dtype)
 
 
 if TYPE_CHECKING:

@@ -48,8 +48,10 @@ def make_head(
     """`points` are the landmarks from the box's centre, in the frame's pixels.
 
     Each facial knob is capped at the highest value that the model knows, which is 0 if the model lacks it.
+    The network's `brighten` is always 0, since that knob lights the whole person.
     """
-    capped = [min(getattr(knobs, name), model.facial.knobs.get(name, 0.0)) for name in FACIAL_KNOBS]
+    highest = model.facial.knobs | {"brighten": 0.0}
+    capped = [min(getattr(knobs, name), highest.get(name, 0.0)) for name in FACIAL_KNOBS]
     return Head(
         box,
         Box(0, 0, box.size).to_crop(points, model.facial.size),

@@ -28,14 +28,14 @@ def test_a_folder_with_one_stage_takes_the_other_from_live(folder, shadowed):
 
 
 def test_a_knob_that_the_model_lacks_is_named_once_when_it_is_set(folder, shadowed, caplog):
-    edit(folder, lambda card: card["stages"]["facial"]["knobs"].pop("brighten"))
-    with rtshadow.Enhancer(model=folder, device="cpu") as enhancer:
+    edit(folder, lambda card: card["stages"]["facial"]["knobs"].pop("fill"))
+    with rtshadow.Enhancer(model=folder, device="cpu", fill=0) as enhancer:
         enhancer.process(shadowed)
         assert not caplog.messages
-        enhancer.brighten = 1
+        enhancer.fill = 1
         for _ in range(2):
             enhancer.process(shadowed)
-    assert caplog.messages == [f"brighten has no effect: {folder / 'facial.onnx'} lacks that knob"]
+    assert caplog.messages == [f"fill has no effect: {folder / 'facial.onnx'} lacks that knob"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -91,7 +91,9 @@ def test_bench_times_parts(folder):
 
 def test_build_makes_an_engine_for_parts(folder, tmp_path):
     pytest.importorskip("tensorrt_rtx_bindings", reason="needs the cuda extra")
-    assert build_engines(open_model(folder), "fp16", "sm89", tmp_path).startswith("6 engines")
+    model = open_model(folder)
+    assert model.parts in model.stages
+    assert build_engines(model, "fp16", "sm89", tmp_path).startswith(f"{4 + len(model.stages)} engines")
     assert len(list(tmp_path.glob("parts-*.engine"))) == 1
 
 

@@ -11,9 +11,14 @@ from rtshadow.backends.cpu import onnxruntime, ops
 from rtshadow.face import mesh
 from rtshadow.face.finder import Finder
 from rtshadow.models import Model
+from rtshadow.person.lighting import LampState, light_people, with_history
+from rtshadow.person.segmenter import Segmenter
 from rtshadow.pipeline import frames
-from rtshadow.pipeline.geometry import Array, Box, Picture
+from rtshadow.pipeline.geometry import Array, Box, Picture, slices
 from rtshadow.pipeline.stages import Stages
+
+#: The light goes on in this many strips. A person is wider below, so two halves would not take equally long.
+_STRIPS = 4
 
 
 class CpuBackend:
@@ -24,6 +29,7 @@ class CpuBackend:
     def __init__(self, model: Model) -> None:
         self.finder = Finder(onnxruntime.load, ops)
         self._stages = Stages[Array, Picture, Box](model, ops, onnxruntime.load, mesh.PARTNERS)
+        self._segmenter = Segmenter(onnxruntime.load)
         self._pool = ThreadPoolExecutor(1, "rtshadow")
 
     def analyse(self, picture: Picture, plan: FramePlan[Array]) -> tuple[list[Array], FrameResult[Array]]:
@@ -34,20 +40,32 @@ class CpuBackend:
 
     def enhance(self, picture: Picture, out: Array, plan: FramePlan[Array]) -> FrameResult[Array]:
         copy = partial(frames.copy, picture[:, :], out)
-        changes, result = self._results(plan, self._run([*self._jobs(picture, plan), copy]))
+        changes, result = self._results(plan, self._run(self._jobs(picture, plan, copy)))
         for head, change in zip(plan.heads, changes, strict=True):
             _, top, _, bottom = head.box.rect(out.shape)
             halves = pairwise([top, (top + bottom) // 2, bottom])
             self._run(
                 [partial(ops.composite, out[y0:y1], change, head.box.moved(0, -y0)) for y0, y1 in halves]
             )
-        return result
+        return result._replace(lamps=[self._relight(out, with_history(lamp)) for lamp in result.lamps])
 
     def close(self) -> None:
         self._pool.shutdown()
 
-    def _jobs(self, picture: Picture, plan: FramePlan[Array]) -> list[Callable[[], object]]:
-        """One job for each head, then one for each view, then the search."""
+    def _relight(self, out: Array, lamp: LampState) -> LampState:
+        x0, top, x1, bottom = lamp.light.rect
+        edges = [top + (bottom - top) * index // _STRIPS for index in range(_STRIPS + 1)]
+        jobs = []
+        for y0, y1 in pairwise(edges):
+            history = lamp.history[:, *slices((x0, y0, x1, y1), lamp.grid.region)]
+            jobs.append(partial(ops.relight, out[y0:y1, x0:x1], lamp.light.moved(-x0, -y0), history))
+        self._run(jobs)
+        return lamp
+
+    def _jobs(
+        self, picture: Picture, plan: FramePlan[Array], copy: Callable[[], None] = lambda: None
+    ) -> list[Callable[[], object]]:
+        """One job for each head, then one for each view, the search, `copy`, and one for each lamp."""
         heads = zip(plan.heads, plan.states, strict=True)
         return [
             *(
@@ -56,6 +74,8 @@ class CpuBackend:
             ),
             *(partial(self.finder.landmarks, picture, view) for view in plan.views),
             partial(self.finder.search, picture, plan.search),
+            copy,
+            *(partial(light_people, self._segmenter, picture, *lamp) for lamp in plan.lamps),
         ]
 
     @staticmethod
@@ -64,7 +84,8 @@ class CpuBackend:
         rest = iter(returned)
         heads, faces = list(islice(rest, len(plan.heads))), list(islice(rest, len(plan.views)))
         changes = [ops.choose(*both) for both, _ in heads]
-        return changes, FrameResult(faces, next(rest), [state for _, state in heads])
+        new_faces, _, *lamps = rest
+        return changes, FrameResult(faces, new_faces, [state for _, state in heads], lamps)
 
     def _run(self, jobs: Sequence[Callable[[], object]]) -> list[object]:
         """The jobs' results. This thread works from the front of the list, and the second from the back."""

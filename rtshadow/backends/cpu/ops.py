@@ -10,9 +10,11 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from rtshadow.backends.cpu import kernels
+from rtshadow.backends.cpu.relight import relight as relight_rows
 from rtshadow.pipeline import reference, state
 from rtshadow.pipeline.frames import is_bgr
 from rtshadow.pipeline.geometry import Array, Box, Picture, cut
+from rtshadow.pipeline.light import CEILING, GARISH, GARISH_PALING, GARISH_RANGE, PALING, Light
 from rtshadow.pipeline.reference import white
 
 _SWAP_RED_AND_BLUE = [2, 1, 0, 5, 4, 3]
@@ -129,3 +131,35 @@ def composite(frame: Picture, change: Array, box: Box) -> None:
     kernels.composite(*_rows(packed, writeable=True), left - x0, top - y0, step, white(region.dtype), change)
     if packed is not region:
         region[...] = packed
+
+
+def relight(frame: Array, light: Light, history: Array | None) -> None:
+    """The values in each row of `history` must be adjacent in memory, and its strides positive."""
+    if frame.size == 0:
+        return
+    maps, tint = light.maps, light.tint
+    if history is None:
+        # One scratch row stands in for all, and with this limit no pixel keeps anything of it.
+        flat, plane, pitch, limit = np.zeros(3 * frame.shape[1], np.uint16), frame.shape[1], 0, 1e-9
+    else:
+        (plane, pitch, _), limit = (stride // 2 for stride in history.strides), light.noise_limit
+        flat = as_strided(history, (2 * plane + (len(frame) - 1) * pitch + frame.shape[1],), (2,))
+    start = 0
+    if is_bgr(frame):
+        frame, maps, tint, start, plane = (
+            frame[..., ::-1],
+            maps[[2, 1, 0, 3, 4]],
+            tint[::-1],
+            2 * plane,
+            -plane,
+        )
+    packed = frame if _packed(frame) else frame.copy()
+    place = float(light.left), float(light.top), float(light.step)
+    constants = np.array(
+        [light.gain, *tint, limit, CEILING, PALING, GARISH, GARISH_RANGE, GARISH_PALING, light.glare],
+        np.float32,
+    )
+    rows = _rows(packed, writeable=True)
+    relight_rows(*rows, flat, start, plane, pitch, maps, *place, white(frame.dtype), constants)
+    if packed is not frame:
+        frame[...] = packed

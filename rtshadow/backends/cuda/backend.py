@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 from rtshadow.backends.base import FramePlan, FrameResult
 from rtshadow.backends.cpu import ops as cpu
-from rtshadow.backends.cuda.context import using
+from rtshadow.backends.cuda.context import as_device_error, using
 from rtshadow.backends.cuda.graph import FrameGraph, GraphKey
-from rtshadow.backends.cuda.host_runner import HostRunner
+from rtshadow.backends.cuda.host_runner import HostRunner, compare_with_cpu
+from rtshadow.backends.cuda.lights import Lights
 from rtshadow.backends.cuda.memory import Buffer, describe
 from rtshadow.backends.cuda.network import Network
 from rtshadow.backends.cuda.ops import Program
@@ -18,8 +19,10 @@ from rtshadow.backends.cuda.patches import GpuPicture, Patches, Region
 from rtshadow.errors import DeviceError, InputError
 from rtshadow.face.finder import Finder
 from rtshadow.models import Model
+from rtshadow.person import segmenter
+from rtshadow.person.lighting import LampState, light_people
 from rtshadow.pipeline import frames
-from rtshadow.pipeline.geometry import Array, Box, Picture
+from rtshadow.pipeline.geometry import Array, Box, Picture, slices
 from rtshadow.pipeline.state import HeadState, blank_state
 
 if TYPE_CHECKING:
@@ -45,15 +48,20 @@ class CudaBackend:
             for stage in model.stages:
                 load(stage.path)
             self._patches = Patches(gpu)
+        self._segmenter, self._lights = (
+            segmenter.Segmenter(partial(_load_later, gpu, self.host_runner)),
+            Lights(gpu),
+        )
         self._graph = lru_cache(_GRAPHS)(partial(FrameGraph, gpu, model, load))
 
     def analyse(self, picture: Picture, plan: FramePlan[Buffer]) -> tuple[list[Array], FrameResult[Buffer]]:
+        lamps = self._lamps(picture, plan)
         if not (boxes := _boxes(plan)):
-            return [], self._search_only(picture, plan)
+            return [], self._search_only(picture, plan)._replace(lamps=lamps)
         with using(self._gpu, wait=True):
             graph, states = self._launch(plan, self._patches.upload(picture, boxes), composite=False)
             new_faces = self.finder.search(picture, plan.search)
-        return graph.changes(), FrameResult(graph.faces(plan.views), new_faces, states)
+        return graph.changes(), FrameResult(graph.faces(plan.views), new_faces, states, lamps)
 
     def accept(self, rgb: object, out: object) -> tuple[Picture, Array]:
         if not frames.on_gpu(rgb):
@@ -74,32 +82,41 @@ class CudaBackend:
         if not (boxes := _boxes(plan)):
             frames.copy(picture[:, :], out)
             return self._search_only(picture, plan)
+        lamps = self._lamps(picture, plan)
+        lit = [lamp.light.rect for lamp in lamps]
         with using(self._gpu, wait=True):
-            graph, states = self._launch(plan, self._patches.upload(picture, boxes), composite=True)
-            if plan.heads:
+            graph, states = self._launch(plan, self._patches.upload(picture, boxes, lit), composite=True)
+            lamps = self._lights.queue(lamps, [self._patches.frame(rect) for rect in lit])
+            if plan.heads or lamps:
                 self._patches.download()
             # The CPU does these two while the GPU runs the graph.
             frames.copy(picture[:, :], out)
             new_faces = self.finder.search(picture, plan.search)
-        if plan.heads:
+        if plan.heads or lamps:
             self._patches.paste(out)
-        return FrameResult(graph.faces(plan.views), new_faces, states)
+        return FrameResult(graph.faces(plan.views), new_faces, states, lamps)
 
     def close(self) -> None:
         # These hold every graph, engine and pinned buffer.
-        del self._graph, self._patches, self.finder, self.host_runner
+        del self._graph, self._patches, self._lights, self._segmenter, self.finder, self.host_runner
         with suppress(DeviceError), using(self._gpu):  # a GPU that has failed can fail here too
             self._gpu.release_memory()
 
     def _enhance_on_gpu(self, picture: GpuPicture, plan: FramePlan[Buffer]) -> FrameResult[Buffer]:
         """For a picture in GPU memory. `accept` has copied it to the output, which changes in place."""
-        searched = self._search_only(picture, plan)  # first, because the graph changes the picture
+        # These two come first, because the graph changes the picture.
+        searched, lamps = self._search_only(picture, plan), self._lamps(picture, plan)
         with using(self._gpu, callers_stream=True, wait=True):
             if not (boxes := _boxes(plan)):
                 return searched
             regions = [Region(describe(picture.array), box) for box in boxes]
             graph, states = self._launch(plan, regions, composite=True)
-        return FrameResult(graph.faces(plan.views), searched.new_faces, states)
+            lit = [describe(picture.array[slices(lamp.light.rect)]) for lamp in lamps]
+            lamps = self._lights.queue(lamps, lit)
+        return FrameResult(graph.faces(plan.views), searched.new_faces, states, lamps)
+
+    def _lamps(self, picture: Picture, plan: FramePlan[Buffer]) -> list[LampState]:
+        return [light_people(self._segmenter, picture, *lamp) for lamp in plan.lamps]
 
     def _search_only(self, picture: Picture, plan: FramePlan[Buffer]) -> FrameResult[Buffer]:
         return FrameResult([], self.finder.search(picture, plan.search), [])
@@ -112,6 +129,17 @@ class CudaBackend:
         states = [state or blank_state(self._model, Program(self._gpu).put) for state in plan.states]
         graph.launch(regions, plan.heads, states)
         return graph, states
+
+
+def _load_later(gpu: "Gpu", host_runner: Callable[[Path], HostRunner], path: Path) -> HostRunner:
+    """The segmenter, which the check at the start leaves out. Every failure is a DeviceError."""
+    try:
+        with using(gpu):
+            runner = host_runner(path)
+    except Exception as error:
+        raise as_device_error(error) from error
+    compare_with_cpu(runner, path, segmenter.SIDE)
+    return runner
 
 
 def _boxes(plan: FramePlan[Buffer]) -> list[Box]:

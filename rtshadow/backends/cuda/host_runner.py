@@ -1,18 +1,25 @@
-"""A network on the GPU as a runner of NumPy arrays, for the detectors, which run outside a frame's graph."""
+"""A network on the GPU as a runner of NumPy arrays, for those that run outside a frame's graph."""
 
 import threading
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from rtshadow.backends.cpu import onnxruntime
 from rtshadow.backends.cuda.context import using
 from rtshadow.backends.cuda.memory import Buffer, StagingBuffer
 from rtshadow.backends.cuda.network import Network
 from rtshadow.backends.cuda.ops import Program
+from rtshadow.errors import DeviceError
 from rtshadow.pipeline.geometry import Array
 
 if TYPE_CHECKING:
     from rtshadow.backends.cuda.runtime import Gpu
+
+#: As a share of the size of a network's output.
+_TOLERANCE = 0.1
+ADVICE = "try RTSHADOW_PRECISION=fp32"
 
 
 class HostRunner:
@@ -42,3 +49,12 @@ class HostRunner:
             self._outputs.download()
             self._gpu.wait()
             return [output.copy() for output in self._outputs.host.values()]
+
+
+def compare_with_cpu(runner: HostRunner, path: Path, side: int) -> None:
+    """Raise unless the runner of a face model gives the CPU's answer for a square of noise."""
+    image = np.random.default_rng(0).random((1, 3, side, side), np.float32)
+    for ours, true in zip(runner(image), onnxruntime.load(path)(image), strict=True):
+        # A mask of noise is close to 0 all over, where a share of its size would mean nothing.
+        if not np.linalg.norm(ours - true) <= _TOLERANCE * max(np.linalg.norm(true), 1):
+            raise DeviceError(f"the answer of {path.stem} differs from the CPU's", ADVICE)

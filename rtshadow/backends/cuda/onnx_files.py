@@ -11,5 +11,5 @@ FACE_MODELS = {NEAR.name: NEAR.side, FAR.name: FAR.side, "mesh": mesh.SIDE}
 
 
 def onnx_files(model: Model) -> list[Path]:
-    """The face models, and then the model's stages."""
-    return [*map(face_model, FACE_MODELS), *(stage.path for stage in model.stages)]
+    """The face models, the segmenter, and then the model's stages."""
+    return [*map(face_model, [*FACE_MODELS, "person"]), *(stage.path for stage in model.stages)]

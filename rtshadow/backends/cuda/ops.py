@@ -15,7 +15,7 @@ import numpy as np
 from rtshadow.backends.cuda.memory import Buffer
 from rtshadow.backends.cuda.network import Network
 from rtshadow.errors import ModelError
-from rtshadow.pipeline import reference, state
+from rtshadow.pipeline import light, reference, state
 from rtshadow.pipeline.geometry import Array, Box
 from rtshadow.pipeline.stages import Changes
 from rtshadow.pipeline.state import MapCache
@@ -28,6 +28,7 @@ _COMPOSITE_THREADS = 1 << 18
 #: The constants that the kernels get as macros, by the module that defines them.
 _CONSTANTS = {
     reference: ["NEIGHBOUR", "LEAST_SIGMA", "OWN_WEIGHT", "LEAST_LIFT", "FAINT_SHADOW", "CLEAR_SHADOW"],
+    light: ["CEILING", "PALING", "GARISH", "GARISH_RANGE", "GARISH_PALING"],
     state: ["STILL", "MOVED", "MAX_REUSES", "REUSE_TOLERANCE", "IDLE_WEIGHT"],
 }
 
@@ -190,3 +191,11 @@ class Program:
         share, fine, coarse = changes
         sides = fine.shape[-1], coarse.shape[-1]
         self._launch("composite", _COMPOSITE_THREADS, frame, share, fine, coarse, *sides, box)
+
+    def relight(self, frame: Buffer, given: Buffer, maps: Buffer, history: Buffer, x: int, y: int) -> None:
+        """`given` is from `describe_light`. The frame's corner is at (x, y) in `history`, 3×H×W uint16."""
+        _, height, width = history.shape
+        corner = Buffer(history.address + 2 * (y * width + x), (), history)
+        self._launch(
+            "relight", _COMPOSITE_THREADS, frame, given, maps, *maps.shape[1:], corner, height * width, width
+        )

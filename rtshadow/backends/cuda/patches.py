@@ -1,5 +1,6 @@
 """The parts of a frame that the GPU needs, and how they get there and back."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from rtshadow.backends.cuda.context import using
 from rtshadow.backends.cuda.memory import StagingBuffer, aligned, describe
 from rtshadow.pipeline import frames
-from rtshadow.pipeline.geometry import Array, Box, Picture, Rect
+from rtshadow.pipeline.geometry import Array, Box, Picture, Rect, contains, merged, overlap, slices
 
 if TYPE_CHECKING:
     from rtshadow.backends.cuda.runtime import Gpu
@@ -35,22 +36,6 @@ class GpuPicture:
             return self._gpu.fetch(self.array[key])
 
 
-def _overlap(one: Rect, other: Rect) -> bool:
-    return one[0] < other[2] and other[0] < one[2] and one[1] < other[3] and other[1] < one[3]
-
-
-def merged(rects: list[Rect]) -> list[Rect]:
-    """Rectangles that share no pixel, each holding whole those of `rects` that it touches."""
-    apart: list[Rect] = []
-    for rect in rects:
-        while touched := [other for other in apart if _overlap(rect, other)]:
-            apart = [other for other in apart if other not in touched]
-            x0, y0, x1, y1 = zip(rect, *touched, strict=True)
-            rect = (min(x0), min(y0), max(x1), max(y1))
-        apart.append(rect)
-    return apart
-
-
 class Patches:
     """Carries the rectangles around a host frame's faces through pinned memory, in one copy each way."""
 
@@ -60,10 +45,10 @@ class Patches:
         self._patches: dict[Rect, Array] = {}
         self._used = 0
 
-    def upload(self, picture: Picture, boxes: list[Box]) -> list[Region]:
-        """Heads that overlap share a patch, so that their corrections add up as they do in a frame."""
+    def upload(self, picture: Picture, boxes: list[Box], lit: Sequence[Rect] = ()) -> list[Region]:
+        """Boxes and `lit` rectangles that overlap share a patch, so that their corrections add up."""
         rects = [box.rect(picture.shape) for box in boxes]
-        sources = {rect: picture[rect[1] : rect[3], rect[0] : rect[2]] for rect in merged(rects)}
+        sources = {rect: picture[slices(rect)] for rect in merged([*rects, *lit])}
         self._used = sum(aligned(source.nbytes) for source in sources.values())
         if self._used > self._staging.host["pixels"].size:
             self._staging = StagingBuffer(self._gpu, pixels=(np.uint8, (2 * self._used,)))
@@ -75,8 +60,13 @@ class Patches:
             free = free[aligned(source.nbytes) :]
         self._staging.upload(self._used)
         frames_of = {rect: describe(patch, self._staging.shift) for rect, patch in self._patches.items()}
-        homes = [next(home for home in sources if _overlap(rect, home)) for rect in rects]
+        homes = [next(home for home in sources if overlap(rect, home)) for rect in rects]
         return [Region(frames_of[h], box.moved(-h[0], -h[1])) for box, h in zip(boxes, homes, strict=True)]
+
+    def frame(self, rect: Rect) -> tuple[int, ...]:
+        """The kernels' `Frame` for one of the `lit` rectangles of the last upload."""
+        home = next(home for home in self._patches if contains(home, rect))
+        return describe(self._patches[home][slices(rect, home)], self._staging.shift)
 
     def download(self) -> None:
         self._staging.download(self._used)

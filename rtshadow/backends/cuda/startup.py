@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from rtshadow.backends.cpu import onnxruntime
 from rtshadow.backends.cpu.backend import CpuBackend
 from rtshadow.backends.cuda.backend import CudaBackend
 from rtshadow.backends.cuda.context import as_device_error, using
+from rtshadow.backends.cuda.host_runner import ADVICE, compare_with_cpu
 from rtshadow.backends.cuda.network import Network
 from rtshadow.backends.cuda.onnx_files import FACE_MODELS
 from rtshadow.backends.cuda.requirements import GpuInfo
@@ -24,9 +24,6 @@ from rtshadow.models import Model, face_model
 
 #: Root mean square, in levels of 255. This is 36 dB: it catches a path that is broken, not FP16's rounding.
 _TOLERANCE = 4.0
-#: As a share of the size of a face model's output.
-_FACE_TOLERANCE = 0.1
-_ADVICE = "try RTSHADOW_PRECISION=fp32"
 
 
 def start(model: Model, info: GpuInfo, cancelled: Callable[[], bool]) -> tuple[CudaBackend, str]:
@@ -64,13 +61,10 @@ def verify(backend: CudaBackend, model: Model) -> None:
     """Raise unless the backend agrees with the CPU. This also captures the graphs for one face."""
     # The test picture holds no face, so the face models are judged by their raw outputs.
     for name, side in FACE_MODELS.items():
-        image, path = np.random.default_rng(0).random((1, 3, side, side), np.float32), face_model(name)
-        for ours, true in zip(backend.host_runner(path)(image), onnxruntime.load(path)(image), strict=True):
-            if not np.linalg.norm(ours - true) <= _FACE_TOLERANCE * np.linalg.norm(true):
-                raise DeviceError(f"the answer of {name} differs from the CPU's", _ADVICE)
+        compare_with_cpu(backend.host_runner(face_model(name)), face_model(name), side)
     with closing(CpuBackend(model)) as cpu:
-        for knobs in (Knobs(1, 0.5, 0.5, 1), Knobs(1, 0, 0, 0), Knobs(0, 0.5, 0.5, 1), Knobs(0, 0, 0, 0)):
+        for knobs in (Knobs(1, 0.5, 0.5), Knobs(1, 0, 0, 0), Knobs(0, 0.5, 0.5), Knobs(0, 0, 0, 0)):
             on_gpu, on_cpu = run_test_frame(backend, model, knobs), run_test_frame(cpu, model, knobs)
             off = np.sqrt(np.mean((on_gpu - on_cpu.astype(float)) ** 2))
             if off > _TOLERANCE:
-                raise DeviceError(f"a test picture differs from the CPU's by {off:.0f} levels", _ADVICE)
+                raise DeviceError(f"a test picture differs from the CPU's by {off:.0f} levels", ADVICE)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from rtshadow.backends.cpu import ops as cpu
 from rtshadow.pipeline import reference
 from rtshadow.pipeline.geometry import Box
+from tests.backends.lights import assert_relit, random_light
 
 LAYOUTS = {
     "plain": lambda a: a,
@@ -111,3 +112,25 @@ def test_fade_fine(side, finer, share):
 def test_resize(before, after):
     image = noise(0, 1, 3, before, before)
     np.testing.assert_allclose(cpu.resize(image, after), reference.resize(image, after), atol=1e-5)
+
+
+@given(frames(), st.integers(0, 999), st.booleans())
+def test_relight(frame, seed, in_stream):
+    before = frame.copy()
+    light, history_before = random_light(np.random.default_rng(seed), frame)
+    padded = np.pad(history_before, ((0, 0), (1, 2), (3, 1)))
+    history = padded[:, 1:-2, 3:-1] if in_stream else None
+    cpu.relight(frame, light, history)
+    assert_relit(frame, history, before, light, history_before)
+    padded[:, 1:-2, 3:-1] = 0
+    assert not padded.any()
+
+
+@given(frames(), st.integers(0, 999))
+def test_relight_leaves_what_is_outside_the_mask(frame, seed):
+    before = frame.copy()
+    light, history = random_light(np.random.default_rng(seed), frame)
+    light.maps[:4] = np.reshape([1, 0, 0, -0.5], (4, 1, 1))
+    cpu.relight(frame, light, history)
+    outside = before[..., 0] < 0.499 * reference.white(frame.dtype)
+    assert np.array_equal(frame[outside], before[outside])

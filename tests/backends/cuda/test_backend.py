@@ -14,15 +14,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from benchmarks.runners import CustomEnhancer, need_gpu, need_torch_on_gpu
 from rtshadow import Enhancer
-from rtshadow.backends.cuda.patches import merged
-from rtshadow.errors import InputError, ModelError
+from rtshadow.backends.cpu import onnxruntime
+from rtshadow.errors import DeviceError, InputError, ModelError
 from rtshadow.models import open_model
+from rtshadow.pipeline.geometry import merged
 from rtshadow.pipeline.state import MAX_REUSES
 from tests.backends.cuda.gpus import HostGpu, OnHostGpu
 from tests.backends.cuda.support import RUNNERS, assert_agrees, drifting, enhancer_through, on_host, real_fp16
 from tests.models import made_up
 
-KNOBS = {"remove": 0.9, "soften": 0.8, "fill": 0.3, "brighten": 0.5}
+KNOBS = {"remove": 0.9, "soften": 0.8, "fill": 0.3, "brighten": 0.5, "warmth": 0.3}
 
 
 @pytest.fixture(params=RUNNERS)
@@ -63,7 +64,7 @@ def test_two_heads_at_the_edge_match_the_cpu(both, shadowed):
 
 
 def test_each_set_of_stages_matches_the_cpu(both, shadowed):
-    for knobs in ({"remove": 0}, {"remove": 1, "soften": 0, "fill": 0, "brighten": 0}):
+    for knobs in ({"remove": 0}, {"soften": 0, "fill": 0}, {"remove": 1, "brighten": 0, "warmth": 0}):
         for enhancer in both:
             for name, value in knobs.items():
                 setattr(enhancer, name, value)
@@ -97,6 +98,27 @@ def test_both_backends_reuse_the_facial_maps_in_the_same_frames(shadowed):
     assert max(used) == MAX_REUSES and used[0] == used[12] == used[14] == 0
 
 
+def test_noise_is_averaged_as_on_the_cpu_also_when_analyse_comes_between(both, shadowed):
+    rng = np.random.default_rng(0)
+    frames = [
+        (shadowed[:300, 100:350] // 2 + rng.integers(0, 6, (300, 250, 3))).astype(np.uint8) for _ in range(6)
+    ]
+    assert_streams_agree(*both, frames)
+    assert len(both[0].analyse(frames[0])) == 2
+    assert (both[0].process(frames[1]) != frames[1]).mean() > 0.3
+
+
+def test_the_segmenter_is_loaded_and_checked_when_it_is_first_needed(shadowed):
+    def load(path):
+        return (lambda image: [1.0]) if path.stem == "person" else onnxruntime.load(path)
+
+    with CustomEnhancer(partial(on_host, load=load)) as gpu:
+        gpu.process(shadowed)
+        gpu.brighten = 1
+        with pytest.raises(DeviceError, match="the answer of person differs"):
+            gpu.process(shadowed)
+
+
 def test_in_place(both, shadowed):
     frame = shadowed.copy()
     assert both[0].process(frame, out=frame) is frame
@@ -118,7 +140,7 @@ def test_corrections_of_a_lazy_picture_match_the_cpu(both, shadowed, method):
     for enhancer, result in zip(both, results, strict=True):
         corrections = getattr(enhancer, method)(Lazy(picture))
         getattr(enhancer, method)(Lazy(picture // 2))  # must not write into the earlier corrections
-        assert len(corrections) == 2
+        assert len(corrections) == 3  # two heads, and the light that they share
         for correction in corrections:
             correction.apply(result)
     assert_agrees(*results, picture)
@@ -181,7 +203,7 @@ def test_a_network_of_another_size_than_its_card_says_is_refused(shadowed, tmp_p
 
 def test_a_frame_is_one_graph_and_one_wait_and_moves_only_the_head(on_gpu, shadowed):
     frame = np.pad(shadowed.repeat(2, 0).repeat(2, 1), ((28, 28), (448, 448), (0, 0)))
-    with on_gpu(**KNOBS) as enhancer, ExitStack() as stack:
+    with on_gpu(**KNOBS | {"brighten": 0, "warmth": 0}) as enhancer, ExitStack() as stack:
         enhancer.process(frame, 0.0)
         gpu = enhancer._backend._gpu
         owners = dict.fromkeys(["capture", "launch", "pinned", "copy", "wait"], gpu)
@@ -250,7 +272,6 @@ def test_auto_takes_tensorrt_and_only_the_first_run_builds(tmp_path, monkeypatch
 def test_the_start_up_check_passes_fp16_and_catches_a_broken_path():
     pytest.importorskip("cupy", reason="needs the cuda extra")
     from rtshadow.backends.cuda.startup import verify
-    from rtshadow.errors import DeviceError
 
     model, gpu = open_model("live"), HostGpu()
     verify(on_host(model, load=real_fp16), model)

@@ -6,12 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from rtshadow.backends.cuda.lights import describe_light
 from rtshadow.backends.cuda.memory import Buffer, describe
 from rtshadow.backends.cuda.ops import Program
 from rtshadow.pipeline import reference
 from rtshadow.pipeline.geometry import Box
 from rtshadow.pipeline.state import MAX_REUSES, MapCache
 from tests.backends.cuda.gpus import HOST_AND_GPU, make_gpu
+from tests.backends.lights import assert_relit, random_light
 
 rngs = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 sides = st.integers(1, 41)
@@ -220,3 +222,14 @@ def test_composite_rounds_to_the_nearest_level(gpu):
     change[3:, 0, 0] = np.array([0.4, 0.6, 300]) / 255
     run(gpu, "composite", np.array(describe(frame)), change, Box(0.5, 0.5, 1))
     assert gpu.fetch(frame).ravel().tolist() == [0, 1, 255]
+
+
+@given(pictures(), layouts, rngs)
+def test_relight(gpu, picture, layout, rng):
+    frame = layout(gpu.xp.array(picture))
+    light, before = random_light(rng, layout(picture))
+    history = gpu.xp.array(np.pad(before, ((0, 0), (1, 0), (3, 0))))
+    run(
+        gpu, "relight", np.array(describe(frame)), describe_light(light), light.maps, Buffer.of(history), 3, 1
+    )
+    assert_relit(gpu.fetch(frame), gpu.fetch(history)[:, 1:, 3:], layout(picture), light, before)

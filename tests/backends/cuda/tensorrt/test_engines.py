@@ -30,8 +30,8 @@ from tests.backends.drivers import driver, run
 
 pytest.importorskip("tensorrt_rtx_bindings", reason="needs the cuda extra")
 BUILD = [sys.executable, "-m", "rtshadow", "build", "--target", "sm86", "-o"]
-#: The two detectors and the mesh, and the networks of `live`.
-ENGINES = 3 + len(list(open_model("live").foreign.path.parent.glob("*.onnx")))
+#: The two detectors, the mesh and the segmenter, and the networks of `live`.
+ENGINES = 4 + len(open_model("live").stages)
 
 
 @pytest.fixture
