@@ -7,6 +7,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import onnx
 import torch
 from onnx import helper, numpy_helper
@@ -138,7 +139,11 @@ class TorchModel:
     """Knows the operations of the face models and the shipped networks, at opset 17."""
 
     def __init__(self, serialised: bytes, device: str) -> None:
-        graph = onnx.load_model_from_string(serialised).graph
+        graph = onnx.shape_inference.infer_shapes(serialised, data_prop=True).graph
+        shapes = {
+            value.name: [axis.dim_value for axis in value.type.tensor_type.shape.dim]
+            for value in (*graph.input, *graph.value_info)
+        }
         arrays = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
         self._inputs, self._outputs = ([value.name for value in side] for side in (graph.input, graph.output))
         self._constants: dict[Any, Any] = {"": None}
@@ -149,6 +154,12 @@ class TorchModel:
                 arrays[node.output[0]] = numpy_helper.to_array(attributes["value"])
             elif node.op_type == "Identity" and node.input[0] in arrays:
                 arrays[node.output[0]] = arrays[node.input[0]]
+            elif node.op_type == "Shape":
+                arrays[node.output[0]] = np.array(shapes[node.input[0]])
+            elif node.op_type in ("Slice", "Concat") and all(name in arrays for name in node.input):
+                # These work out sizes, which must be known before a run.
+                given = [torch.tensor(arrays[name]) for name in node.input]
+                arrays[node.output[0]] = _OPERATIONS[node.op_type](*given, **attributes).numpy()
             elif node.op_type not in _OPERATIONS:
                 raise NotImplementedError(f"the PyTorch runner has no {node.op_type}")
             else:

@@ -14,7 +14,7 @@ from rtshadow.pipeline.light import Light
 from rtshadow.pipeline.reference import white
 
 
-class Correction(ABC):
+class BaseCorrection(ABC):
     """A change to one part of a frame."""
 
     #: Only these pixels can change.
@@ -40,7 +40,7 @@ class Correction(ABC):
 
 
 @dataclass(frozen=True)
-class HeadCorrection(Correction):
+class Correction(BaseCorrection):
     """A and B for one head. `change` is 6 square planes over `box`."""
 
     box: Box
@@ -55,7 +55,7 @@ class HeadCorrection(Correction):
         cpu.composite(pixels, self.change, self.box.moved(-origin[0], -origin[1]))
 
 
-class LightCorrection(Correction):
+class LightCorrection(BaseCorrection):
     """The light on the people in one part of a frame. It goes on after their heads' corrections."""
 
     def __init__(self, light: Light, off: Array | None = None) -> None:
@@ -63,7 +63,7 @@ class LightCorrection(Correction):
         self.rect, self._light, self._off = light.rect, light, off
 
     @classmethod
-    def in_stream(cls, picture: Picture, heads: list[HeadCorrection], lamp: LampState) -> "LightCorrection":
+    def in_stream(cls, picture: Picture, heads: list[Correction], lamp: LampState) -> "LightCorrection":
         """Also takes the frame into the lamp's history, as `Enhancer.process` would."""
         rect = lamp.light.rect
         pixels, history = picture[slices(rect)].copy(), lamp.history[:, *slices(rect, lamp.grid.region)]

@@ -15,7 +15,7 @@ from rtshadow.backends.base import Backend, FramePlan
 from rtshadow.backends.selector import BackendSelector, announce, on_cpu
 from rtshadow.backends.self_test import EVERY_STAGE, run_test_frame
 from rtshadow.cores import cores
-from rtshadow.correction import Correction, HeadCorrection, LightCorrection
+from rtshadow.correction import BaseCorrection, Correction, LightCorrection
 from rtshadow.errors import DeviceError, InputError
 from rtshadow.face.finder import still_passes
 from rtshadow.face.mesh import Face
@@ -155,7 +155,7 @@ class Enhancer:
         return target if out is None else out
 
     @_survives_gpu_failure
-    def analyse(self, picture: Picture, timestamp: float | None = None) -> list[Correction]:
+    def analyse(self, picture: Picture, timestamp: float | None = None) -> list[BaseCorrection]:
         """What `process` would do to the next frame, for the caller to apply in this order."""
         frames.check_picture(picture)
         backend = self._current_backend()
@@ -166,7 +166,7 @@ class Enhancer:
         return [*heads, *(LightCorrection.in_stream(picture, heads, lamp) for lamp in lamps)]
 
     @_survives_gpu_failure
-    def analyse_still(self, picture: Picture) -> list[Correction]:
+    def analyse_still(self, picture: Picture) -> list[BaseCorrection]:
         """The corrections of a photo, which is searched for every face of 40 pixels or more."""
         frames.check_picture(picture)
         backend = self._current_backend()
@@ -205,11 +205,10 @@ def _seconds(timestamp: float | None) -> float | None:
     raise InputError(f"timestamp must be a number of seconds or None, not {type(timestamp).__name__}")
 
 
-def _head_corrections(picture: Picture, plan: FramePlan[Any], changes: list[Array]) -> list[HeadCorrection]:
+def _head_corrections(picture: Picture, plan: FramePlan[Any], changes: list[Array]) -> list[Correction]:
     boxes = [head.box for head in plan.heads]
     return [
-        HeadCorrection(box, change, box.rect(picture.shape))
-        for box, change in zip(boxes, changes, strict=True)
+        Correction(box, change, box.rect(picture.shape)) for box, change in zip(boxes, changes, strict=True)
     ]
 
 

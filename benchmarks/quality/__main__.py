@@ -10,8 +10,12 @@ import typer
 from benchmarks.quality import (
     brims,
     caps,
+    evenness,
+    grain,
     grey,
+    holding,
     knobs,
+    light,
     one_light,
     pairs,
     pumping,
@@ -40,13 +44,17 @@ PARTS: dict[str, Callable[[Run], dict[str, Table]]] = {
     "tones": tones.measure,
     "texture": texture.measure,
     "one_light": one_light.measure,
+    "evenness": evenness.measure,
     "review": review.measure,
     "knobs": lambda run: knobs.measure(run.data, run.model, run.out),
+    "light": light.measure,
+    "grain": grain.measure,
+    "holding": holding.measure,
     "pumping": pumping.measure,
     "streams": lambda run: streams.measure(run.data, run.model, run.out),
 }
-_NEED_CLIPS = {"signs", "pumping", "streams"}
-_NEED_EVALUATION_DATA = {"pairs", "caps", "knobs", "one_light"} | _NEED_CLIPS
+_NEED_CLIPS = {"signs", "grain", "holding", "pumping", "streams"}
+_NEED_EVALUATION_DATA = {"pairs", "caps", "knobs", "one_light", "light"} | _NEED_CLIPS
 
 
 def main(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from rtshadow.correction import Correction, HeadCorrection
+from rtshadow.correction import BaseCorrection, Correction
 from rtshadow.pipeline.geometry import Picture, Rect
 
 #: The longest side of a close-up, in pixels. It is sampled at up to twice that.
@@ -23,16 +23,16 @@ class CloseUp:
     after: bytes
 
 
-def is_visible(picture: Picture, correction: Correction) -> bool:
+def is_visible(picture: Picture, correction: BaseCorrection) -> bool:
     """Whether a correction that is not yet applied would change the picture enough to see."""
     before, after = _sampled(picture, correction.rect, [correction], _SIDE // 2)
     return bool(np.abs(after - before).max(initial=0) * 255 >= _LEAST_VISIBLE)
 
 
-def close_ups(picture: Picture, corrections: list[Correction]) -> list[CloseUp]:
+def close_ups(picture: Picture, corrections: list[BaseCorrection]) -> list[CloseUp]:
     """For corrections that are not yet applied: each head in its light, or else the people who are lit."""
-    heads = [one for one in corrections if isinstance(one, HeadCorrection)]
-    lights = [one for one in corrections if not isinstance(one, HeadCorrection)]
+    heads = [one for one in corrections if isinstance(one, Correction)]
+    lights = [one for one in corrections if not isinstance(one, Correction)]
     shown = [[head, *lights] for head in heads] or [[light] for light in lights]
     pairs = (_sampled(picture, group[0].rect, group, 2 * _SIDE) for group in shown)
     return [
@@ -43,7 +43,7 @@ def close_ups(picture: Picture, corrections: list[Correction]) -> list[CloseUp]:
 
 
 def _sampled(
-    picture: Picture, rect: Rect, corrections: list[Correction], side: int
+    picture: Picture, rect: Rect, corrections: list[BaseCorrection], side: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """A rectangle before and after, as float32 on 0 to 1, with at most `side` pixels a side."""
     x0, y0, x1, y1 = rect

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rtshadow.correction import Correction
+from rtshadow.correction import BaseCorrection
 from rtshadow.enhancer import Enhancer
 from rtshadow.pipeline.geometry import Picture
 
@@ -36,7 +36,7 @@ class VideoAnalyser:
     def __init__(self, enhancer: Enhancer) -> None:
         self._enhancer, self._cuts = enhancer, CutDetector()
 
-    def analyse(self, picture: Picture, seconds: float) -> list[Correction]:
+    def analyse(self, picture: Picture, seconds: float) -> list[BaseCorrection]:
         if self._cuts.starts_shot(picture):
             self._enhancer.reset()
         return self._enhancer.analyse(picture, seconds)

@@ -12,8 +12,8 @@ from rtshadow.pipeline.geometry import Array, Rect
 CEILING = 0.96
 #: How far colours pale as they near the ceiling. At 0 a bright face looks painted, and at 1 chalky.
 PALING = 0.6
-#: Skin under a warm lamp would turn orange, so it pales by up to GARISH_PALING at any brightness. That is so for
-#: colours whose smallest channel is about GARISH of their largest, give or take GARISH_RANGE.
+#: Skin under a warm lamp would turn orange, so it pales by up to GARISH_PALING at any brightness. Such a
+#: colour's smallest channel is GARISH of its largest, give or take GARISH_RANGE.
 GARISH, GARISH_RANGE, GARISH_PALING = 0.25, 0.25, 0.4
 #: What is left of sRGB's red, green and blue at `warmth` 1 and −1.
 _WARM, _COOL = (1.0, 0.905, 0.77), (0.82, 0.9, 1.0)

@@ -16,6 +16,11 @@ def test_json_has_the_frame_and_the_stages_that_ran():
     assert "facial network" not in report["milliseconds"]
 
 
+def test_the_light_on_the_person_is_timed_too():
+    report = json.loads(bench("--size", "320x240", "--json", "--brighten", "1", "--warmth", "-0.5").stdout)
+    assert {"person network", "relight"} <= set(report["milliseconds"])
+
+
 def test_the_table_is_printed_also_when_no_face_fits():
     assert "frames a second" in bench("--size", "16x16").stdout
 

@@ -56,6 +56,7 @@ def test_every_control_works_by_keyboard_and_knobs_are_kept(page, served):
     press("#soften", "End")
     press("#fill", "Home")
     press("#brighten", "End")
+    press("#warmth")
     eventually(lambda: load_settings() == {"remove": 0.03, "soften": 1, "fill": 0, "brighten": 2})
     assert served.enhancer.knobs.remove == 0.03
     expect(page.locator("output[for=brighten]")).to_have_text("+2.00 stops")

@@ -79,6 +79,13 @@ def test_the_parts_network_stays_finite_and_labels_the_same(load, portrait):
     assert np.abs(half(face)[0] - onnxruntime.load(path)(face)[0]).max() < 0.02
 
 
+def test_the_segmenter_stays_finite_and_sees_the_same(load, portrait):
+    path = path_of("person")
+    half, image = load(path), reference.crop(portrait, Box(256, 256, 512), 256)
+    assert all(np.isfinite(half(hard)).all() for hard in hard_images(256)[1:3])
+    assert np.abs(half(image)[0] - onnxruntime.load(path)(image)[0]).mean() < 0.002
+
+
 @pytest.mark.parametrize("name", NAMES[:3])
 def test_the_face_models_stay_finite_and_see_the_same(load, name, portrait):
     path = path_of(name)
