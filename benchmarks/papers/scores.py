@@ -70,6 +70,7 @@ def with_initial_mask(run: Path, pairs: list[Pair]) -> Iterator[Array]:
         for pair in pairs:
             shadow, clean = read(pair.shadow).copy(), read(pair.clean)
             for found in enhancer.analyse_still(shadow):
+                assert isinstance(found, Correction), "brighten and warmth are 0"
                 image, truth = (torch.from_numpy(cpu.crop(one, found.box, size)) for one in (shadow, clean))
                 scale, offset = network(image, initial_mask(image, truth))
                 change = torch.cat([scale[0] - 1, offset[0]]).contiguous().numpy() * weight(

@@ -85,7 +85,7 @@ def person_in(picture: Array) -> Array:
 def _before_a_window(picture: Array, person: Array) -> Array:
     """The person, darker still, before a pale sky."""
     cover = (4 * person[..., None] - 1.5).clip(0, 1)
-    return (0.7 * picture * cover + np.float32([205, 218, 232]) * (1 - cover)).round().astype(np.uint8)
+    return (0.7 * picture * cover + np.array([205, 218, 232]) * (1 - cover)).round().astype(np.uint8)
 
 
 def _distance(mask: Array) -> Array:

@@ -110,7 +110,7 @@ def _change(mask: Mask, grey: Array) -> Array:
 def _outdated(mask: Mask, grey: Array, lamp: Lamp, face_cells: float) -> bool:
     if mask.hidden != _hidden(lamp):
         return True
-    return np.count_nonzero((_change(mask, grey) > 1) & mask.watched) > _CHANGED_CELLS * face_cells
+    return int(np.count_nonzero((_change(mask, grey) > 1) & mask.watched)) > _CHANGED_CELLS * face_cells
 
 
 def _next_mask(

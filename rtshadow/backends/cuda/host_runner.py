@@ -56,5 +56,5 @@ def compare_with_cpu(runner: HostRunner, path: Path, side: int) -> None:
     image = np.random.default_rng(0).random((1, 3, side, side), np.float32)
     for ours, true in zip(runner(image), onnxruntime.load(path)(image), strict=True):
         # A mask of noise is close to 0 all over, where a share of its size would mean nothing.
-        if not np.linalg.norm(ours - true) <= _TOLERANCE * max(np.linalg.norm(true), 1):
+        if not np.linalg.norm(ours - true) <= _TOLERANCE * max(float(np.linalg.norm(true)), 1):
             raise DeviceError(f"the answer of {path.stem} differs from the CPU's", ADVICE)
