@@ -21,7 +21,7 @@ from rtshadow.pipeline import frames, reference, state
 from rtshadow.pipeline.geometry import Array, Box, Picture, cut
 from rtshadow.pipeline.ops import Runner
 from rtshadow.pipeline.stages import Head, Stages
-from rtshadow.pipeline.state import MapCache
+from rtshadow.pipeline.state import ForeignCache, MapCache
 
 
 def _centres(count: int, like: Tensor) -> Tensor:
@@ -80,6 +80,16 @@ class _Operations:
         weight = (cache.scale[0, 1] - 1).abs() + state.IDLE_WEIGHT
         fits = ((image[0, 1] - cache.crop[0, 1]).abs() * weight).mean() < state.REUSE_TOLERANCE
         return (cache.reuses + 1) * (fits & (cache.reuses < state.MAX_REUSES) & (knobs == cache.knobs).all())
+
+    def count_skips(self, cache: ForeignCache[Tensor], image: Tensor, weight: Tensor) -> Tensor:
+        change = (image[0, 1] * (cache.scale[0, 1] - 1) + cache.offset[0, 1]) * weight
+        planes = torch.stack([cache.crop[0, 1], image[0, 1], weight, change.square()])
+        before, now, weights, done = functional.avg_pool2d(planes, reference.cell_side(len(weight)))
+        negated_low, high = functional.max_pool2d(torch.stack([-before, before]), 3, 1, 1)
+        beyond = torch.maximum(-negated_low - now, now - high) / (torch.minimum(before, now) + 0.1)
+        light = ((beyond - state.LIGHT_NOISE).clamp(min=0) * weights).mean()
+        idle = (light < state.NEW_LIGHT) & (done.mean() < state.IDLE_CHANGE**2)
+        return (cache.skips + 1) * (idle & (cache.skips < state.MAX_SKIPS))
 
     def is_known_nonzero(self, scalar: Tensor) -> bool:
         return bool(scalar)
@@ -189,7 +199,8 @@ class EagerBackend:
             for (landmarks, score), view in zip(seen, plan.views, strict=True)
         ]
         changes = [both.fine if both.fine_share else both.coarse for both, _ in done]
-        return changes, FrameResult(faces, new_faces, [after for _, after in done])
+        states = [after for _, after in done]
+        return changes, FrameResult(faces, new_faces, states, calm=[bool(s.foreign.skips) for s in states])
 
 
 def _array(tensor: Tensor) -> Array:

@@ -1,6 +1,6 @@
 """The `Backend` protocol. A backend carries out a frame's plan: it keeps no tracks and decides nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from rtshadow.face.finder import Finder, Search
@@ -29,6 +29,8 @@ class FramePlan(NamedTuple, Generic[T]):
     enabled: Enabled
     #: Each lamp with its state from the last frame's result, or None. Its light goes on after the heads.
     lamps: Sequence[tuple[Lamp, LampState | None]] = ()
+    #: From the index of a view to that of its head. The view's face is not needed if that head is calm.
+    optional_views: Mapping[int, int] = {}
 
 
 class FrameResult(NamedTuple, Generic[T]):
@@ -40,6 +42,8 @@ class FrameResult(NamedTuple, Generic[T]):
     states: list[HeadState[T]]
     #: For each lamp, its light and the state to pass in with the next frame.
     lamps: Sequence[LampState] = ()
+    #: For each head, whether it was calm; see `Comparison`.
+    calm: Sequence[bool] = ()
 
 
 class Backend(Protocol[T]):

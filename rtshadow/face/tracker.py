@@ -28,6 +28,8 @@ _JITTER, _MOVED = 0.015, 0.05
 _SETTLING = 4
 #: After dropped frames, a face is taken to have kept its velocity for at most this long.
 _LONGEST_PREDICTION = 0.2
+#: The mesh may skip a frame only if it then still runs within this time.
+_LONGEST_COAST = 0.1
 
 
 class Track:
@@ -57,6 +59,19 @@ class Track:
         #: The smoothed box of the frame in which the face was last seen.
         self._last_box = face.box
         self._frames_seen = 0
+        #: The time of the last frame if the mesh skipped it, and else 0.
+        self._coasted = 0.0
+
+    @property
+    def can_coast(self) -> bool:
+        """Whether the mesh may skip the next frame, if the picture shows that little has changed."""
+        steady = self.frames_settled > 0 and self.opacity == self.light == 1 and not self.leaving
+        return steady and not self.missing and not self._coasted and self._interval < _LONGEST_COAST
+
+    def coast(self, elapsed: float) -> None:
+        """Take the place of `update` in a frame that the mesh skips."""
+        self._coasted = elapsed
+        self._frames_seen += 1
 
     @property
     def frames_settled(self) -> int:
@@ -65,6 +80,7 @@ class Track:
 
     def update(self, face: Face | None, elapsed: float) -> None:
         """Take in what the mesh saw in this frame, `elapsed` seconds after the one before."""
+        unseen, self._coasted = self._coasted + elapsed, 0.0
         if face is None or self.leaving:
             self.opacity = max(self.opacity - elapsed / _FADE_OUT, 0.0)
             self.missing += elapsed
@@ -75,7 +91,7 @@ class Track:
         if not self.missing:
             dx, dy = face.box.x - self.face.box.x, face.box.y - self.face.box.y
             self._shift = ((self._shift[0] + dx) / 2, (self._shift[1] + dy) / 2)
-        self._interval = ((self._interval or elapsed) + elapsed) / 2
+        self._interval = ((self._interval or unseen) + unseen) / 2
         self.opacity = min(self.opacity + elapsed / _FADE_IN, 1.0)
         self.light = min(self.light + elapsed / _FADE_IN, 1.0)
         self.face, self.missing, self._last_box = face, 0.0, self.box
@@ -92,10 +108,10 @@ class Track:
         self.predict(self._interval)
 
     def predict(self, seconds: float) -> None:
-        """Set `box` and `view` for a frame that comes `seconds` after the last `update`."""
+        """Set `box` and `view` for a frame that comes `seconds` after the one before."""
         if self.missing or not self._frames_seen:
             return
-        steps = min(seconds, max(_LONGEST_PREDICTION, self._interval)) / self._interval
+        steps = min(self._coasted + seconds, max(_LONGEST_PREDICTION, self._interval)) / self._interval
         dx, dy = steps * self._shift[0], steps * self._shift[1]
         self.view, ahead = self.face.view.moved(dx, dy), self.face.box.moved(dx, dy)
         if self._frames_seen <= _SETTLING:

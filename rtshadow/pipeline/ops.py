@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from rtshadow.pipeline.geometry import Array, Box
-from rtshadow.pipeline.state import MapCache
+from rtshadow.pipeline.state import ForeignCache, MapCache
 
 #: A backend's tensor. Scalars such as `strength` are tensors too, of shape ().
 T = TypeVar("T")
@@ -33,6 +33,8 @@ class Ops(Protocol[T, FrameT, BoxT]):
     def mirror(self, image: T, points: T, partners: T) -> T: ...
 
     def count_reuses(self, cache: MapCache[T], image: T, knobs: T) -> T: ...
+
+    def count_skips(self, cache: ForeignCache[T], image: T, weight: T) -> T: ...
 
     def is_known_nonzero(self, scalar: T) -> bool: ...
 

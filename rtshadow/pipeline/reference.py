@@ -11,7 +11,7 @@ import numpy as np
 from rtshadow.pipeline import state
 from rtshadow.pipeline.geometry import Array, Box
 from rtshadow.pipeline.light import CEILING, GARISH, GARISH_PALING, GARISH_RANGE, PALING, Light
-from rtshadow.pipeline.state import MapCache
+from rtshadow.pipeline.state import ForeignCache, MapCache
 
 #: Equation 7's K. The vertex itself counts, at distance 0.
 NEIGHBOUR = 4
@@ -117,6 +117,33 @@ def count_reuses(cache: MapCache[Array], image: Array, knobs: Array) -> Array:
     weight = np.abs(cache.scale[0, 1] - 1) + state.IDLE_WEIGHT
     fits = (np.abs(image[0, 1] - cache.crop[0, 1]) * weight).mean() < state.REUSE_TOLERANCE
     return np.array(cache.reuses + 1 if fits else 0, np.float32)
+
+
+def cell_side(side: int) -> int:
+    """The side, in pixels, of the cells that `count_skips` compares in a crop of `side`."""
+    return max(side // state.CELLS, 1)
+
+
+def count_skips(cache: ForeignCache[Array], image: Array, weight: Array) -> Array:
+    """The cache's next `skips`: one more if its maps do next to nothing and the light is as it was, else 0.
+
+    A cell of the green plane has changed by as much as it is darker or brighter than all nine cells around
+    its place in the cached crop. So a shadow counts at once, and a movement of up to a cell does not.
+    Everything counts by `weight`, S×S.
+    """
+    cell = cell_side(len(weight))
+    count = len(weight) // cell
+
+    def cells(plane: Array) -> Array:
+        return plane[: count * cell, : count * cell].reshape(count, cell, count, cell).mean((1, 3))
+
+    before, now = cells(cache.crop[0, 1]), cells(image[0, 1])
+    around = np.lib.stride_tricks.sliding_window_view(np.pad(before, 1, mode="edge"), (3, 3))
+    beyond = np.maximum(around.min((2, 3)) - now, now - around.max((2, 3)))
+    light = np.maximum(beyond / (np.minimum(before, now) + 0.1) - state.LIGHT_NOISE, 0) * cells(weight)
+    done = cells(((image[0, 1] * (cache.scale[0, 1] - 1) + cache.offset[0, 1]) * weight) ** 2)
+    idle = light.mean() < state.NEW_LIGHT and done.mean() < state.IDLE_CHANGE**2
+    return np.array(cache.skips + 1 if idle and cache.skips < state.MAX_SKIPS else 0, np.float32)
 
 
 def is_known_nonzero(scalar: Array) -> bool:

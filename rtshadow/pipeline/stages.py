@@ -1,6 +1,6 @@
 """The order of the stages for one head, written once for every backend."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache as once
 from functools import partial
 from typing import Generic, NamedTuple, Protocol, TypeVar
@@ -12,7 +12,7 @@ from rtshadow.knobs import Knobs
 from rtshadow.models import FACIAL_KNOBS, PARTS_SHAPE, Model, Stage
 from rtshadow.pipeline.geometry import Array, Box
 from rtshadow.pipeline.ops import Loader, Ops
-from rtshadow.pipeline.state import HeadState, MapCache, blank_state
+from rtshadow.pipeline.state import ForeignCache, HeadState, MapCache, blank_state
 
 
 class _Shaped(Protocol):
@@ -78,6 +78,15 @@ class Changes(NamedTuple, Generic[T]):
     coarse: T
 
 
+class Comparison(NamedTuple, Generic[T]):
+    """A head's crop, compared with the one that the foreign network last saw."""
+
+    crop: T
+    #: A scalar: the next `ForeignCache.skips`. Unless it is 0, the head is calm: it has no cast shadow, and
+    #: neither the light nor the pose has changed much.
+    skips: T
+
+
 class Stages(Generic[T, FrameT, BoxT]):
     """Runs a model on heads, with one backend's operations and networks.
 
@@ -95,14 +104,25 @@ class Stages(Generic[T, FrameT, BoxT]):
         #: The state before a head's first frame. Nothing here writes to a state.
         self.blank = blank_state(model, ops.put)
 
+    def compare(self, frame: FrameT, head: Head[T, BoxT], state: HeadState[T]) -> Comparison[T]:
+        """The first step of `__call__`, for a backend that needs to know early whether a head is calm."""
+        crop = self._ops.crop(frame, head.box, self._model.size)
+        return Comparison(crop, self._ops.count_skips(state.foreign, crop, head.weight))
+
     def __call__(
-        self, frame: FrameT, head: Head[T, BoxT], state: HeadState[T], enabled: Enabled
+        self,
+        frame: FrameT,
+        head: Head[T, BoxT],
+        state: HeadState[T],
+        enabled: Enabled,
+        compared: Comparison[T] | None = None,
     ) -> tuple[Changes[T], HeadState[T]]:
         """One frame of one head. Returns what to composite, and the head's next state."""
         ops, model, cache = self._ops, self._model, state.facial
-        crop = ops.crop(frame, head.box, model.size)
+        crop, skips = compared or self.compare(frame, head, state)
         parts = once(partial(self._parts, crop))
-        foreign = self._maps(model.foreign, {"image": crop}, parts) if enabled.foreign else self._identity
+        kept = self._foreign(crop, skips, state.foreign, parts) if enabled.foreign else self.blank.foreign
+        foreign = (kept.scale, kept.offset) if enabled.foreign else self._identity
         if enabled.facial:
             cache = self._facial(ops.correct(crop, *foreign, head.remove), head, cache, parts)
         facial = (cache.scale, cache.offset) if enabled.facial else self._identity
@@ -111,7 +131,7 @@ class Stages(Generic[T, FrameT, BoxT]):
 
         share = ops.fine_share(crop, *foreign) if model.fine and enabled.foreign else self._zero
         if not model.fine or share is self._zero or ops.is_known_zero(share):
-            return Changes(share, coarse, coarse), HeadState(average, self.blank.fine_average, cache)
+            return Changes(share, coarse, coarse), HeadState(average, self.blank.fine_average, kept, cache)
         size = model.fine.size
         crop = ops.crop(frame, head.box, size)
         refined = self._maps(model.fine, {"image": crop, "scale": foreign[0], "offset": foreign[1]}, parts)
@@ -122,7 +142,15 @@ class Stages(Generic[T, FrameT, BoxT]):
         fine = ops.fade_fine(average, fine_average, share, head.weight)
         # A GPU gets here in every frame. Choosing afterwards leaves it the same state as the CPU.
         fine_average = ops.choose(share, fine_average, self.blank.fine_average)
-        return Changes(share, fine, coarse), HeadState(average, fine_average, cache)
+        return Changes(share, fine, coarse), HeadState(average, fine_average, kept, cache)
+
+    def _foreign(self, crop: T, skips: T, cache: ForeignCache[T], parts: Callable[[], T]) -> ForeignCache[T]:
+        """The foreign maps for a crop: new ones if `skips` is 0, and else those in `cache`."""
+        cache = cache._replace(skips=skips)
+        if self._ops.is_known_nonzero(skips):
+            return cache
+        fresh = ForeignCache(*self._maps(self._model.foreign, {"image": crop}, parts), crop, skips)
+        return ForeignCache(*self._either(skips, cache, fresh))
 
     def _facial(
         self, crop: T, head: Head[T, BoxT], cache: MapCache[T], parts: Callable[[], T]
@@ -137,8 +165,11 @@ class Stages(Generic[T, FrameT, BoxT]):
         if "mirror" in stage.inputs:
             given["mirror"] = ops.mirror(given["image"], head.points, self._partners)
         fresh = MapCache(*self._maps(stage, given, parts), crop, head.knobs, reuses)
-        # A GPU gets here in every frame. Choosing afterwards gives it the same maps as the CPU.
-        return MapCache(*(ops.choose(reuses, *pair) for pair in zip(cache, fresh, strict=True)))
+        return MapCache(*self._either(reuses, cache, fresh))
+
+    def _either(self, scalar: T, cached: Sequence[T], fresh: Sequence[T]) -> list[T]:
+        """A GPU runs every network in every frame. Choosing afterwards gives it the same maps as the CPU."""
+        return [self._ops.choose(scalar, *pair) for pair in zip(cached, fresh, strict=True)]
 
     def _parts(self, crop: T) -> T:
         """The output of the parts network."""

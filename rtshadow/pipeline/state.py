@@ -29,6 +29,15 @@ REUSE_TOLERANCE = 0.06 / 255
 #: That weight where the maps do nothing, so that a change of light is noticed there too.
 IDLE_WEIGHT = 0.01
 
+#: The most frames in a row that skip the foreign network.
+MAX_SKIPS = 7
+#: It is skipped only while its last maps do less than this to the crop, as a root mean square. So it runs
+#: in every frame under a cast shadow.
+IDLE_CHANGE = 0.15 / 255
+#: It is also not skipped once the light has changed. The crop is compared in this many cells a side. A cell
+#: counts by as much as its relative change is over LIGHT_NOISE, and the mean of that must stay below NEW_LIGHT.
+CELLS, LIGHT_NOISE, NEW_LIGHT = 64, 0.04, 0.0004
+
 
 class MapCache(NamedTuple, Generic[T]):
     """The facial network's last maps, and the inputs that they were made from."""
@@ -43,6 +52,17 @@ class MapCache(NamedTuple, Generic[T]):
     reuses: T
 
 
+class ForeignCache(NamedTuple, Generic[T]):
+    """The foreign network's last maps, and the crop that they were made from."""
+
+    #: 1×3×S×S each.
+    scale: T
+    offset: T
+    crop: T
+    #: A scalar: how many frames in a row have skipped the network.
+    skips: T
+
+
 class HeadState(NamedTuple, Generic[T]):
     """The recurrent state of one head. Each frame takes one and returns the next."""
 
@@ -50,15 +70,16 @@ class HeadState(NamedTuple, Generic[T]):
     average: T
     #: 7×F×F: the same with the fine stage's maps. It is all 0 while that stage does not run.
     fine_average: T
+    foreign: ForeignCache[T]
     facial: MapCache[T]
 
     def tensors(self) -> list[T]:
-        return [self.average, self.fine_average, *self.facial]
+        return [self.average, self.fine_average, *self.foreign, *self.facial]
 
 
 def state_from(tensors: Sequence[T]) -> HeadState[T]:
     """The inverse of `HeadState.tensors`."""
-    return HeadState(tensors[0], tensors[1], MapCache(*tensors[2:]))
+    return HeadState(tensors[0], tensors[1], ForeignCache(*tensors[2:6]), MapCache(*tensors[6:]))
 
 
 def blank_state(model: Model, put: Callable[[Array], T]) -> HeadState[T]:
@@ -68,4 +89,5 @@ def blank_state(model: Model, put: Callable[[Array], T]) -> HeadState[T]:
     maps = np.zeros((1, 3, model.size, model.size), np.float32)
     # No knob is ever negative, so these maps are never reused.
     knobs, reuses = np.full((1, len(FACIAL_KNOBS)), -1, np.float32), np.zeros((), np.float32)
-    return state_from([put(array) for array in (*averages, maps, maps, maps, knobs, reuses)])
+    foreign = maps, maps, maps, np.array(MAX_SKIPS, np.float32)
+    return state_from([put(array) for array in (*averages, *foreign, maps, maps, maps, knobs, reuses)])

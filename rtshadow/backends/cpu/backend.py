@@ -19,6 +19,8 @@ from rtshadow.pipeline.stages import Stages
 
 #: The light goes on in this many strips. A person is wider below, so two halves would not take equally long.
 _STRIPS = 4
+#: A head of more rows than this is composited on both threads. Less work does not pay for the hand-over.
+_LARGE_HEAD = 800
 
 
 class CpuBackend:
@@ -33,19 +35,22 @@ class CpuBackend:
         self._pool = ThreadPoolExecutor(1, "rtshadow")
 
     def analyse(self, picture: Picture, plan: FramePlan[Array]) -> tuple[list[Array], FrameResult[Array]]:
-        return self._results(plan, self._run(self._jobs(picture, plan)))
+        return self._analyse(picture, plan, [])
 
     def accept(self, rgb: object, out: object) -> tuple[Picture, Array]:
         return frames.input_and_output(rgb, out)
 
     def enhance(self, picture: Picture, out: Array, plan: FramePlan[Array]) -> FrameResult[Array]:
-        copy = partial(frames.copy, picture[:, :], out)
-        changes, result = self._results(plan, self._run(self._jobs(picture, plan, copy)))
+        copies = [] if picture is out else [partial(frames.copy, picture[:, :], out)]
+        changes, result = self._analyse(picture, plan, copies)
         for head, change in zip(plan.heads, changes, strict=True):
             _, top, _, bottom = head.box.rect(out.shape)
-            halves = pairwise([top, (top + bottom) // 2, bottom])
+            edges = [top, (top + bottom) // 2, bottom] if bottom - top > _LARGE_HEAD else [top, bottom]
             self._run(
-                [partial(ops.composite, out[y0:y1], change, head.box.moved(0, -y0)) for y0, y1 in halves]
+                [
+                    partial(ops.composite, out[y0:y1], change, head.box.moved(0, -y0))
+                    for y0, y1 in pairwise(edges)
+                ]
             )
         return result._replace(lamps=[self._relight(out, with_history(lamp)) for lamp in result.lamps])
 
@@ -62,33 +67,39 @@ class CpuBackend:
         self._run(jobs)
         return lamp
 
-    def _jobs(
-        self, picture: Picture, plan: FramePlan[Array], copy: Callable[[], None] = lambda: None
-    ) -> list[Callable[[], object]]:
-        """One job for each head, then one for each view, the search, `copy`, and one for each lamp."""
-        heads = zip(plan.heads, plan.states, strict=True)
-        return [
-            *(
-                partial(self._stages, picture, head, state or self._stages.blank, plan.enabled)
-                for head, state in heads
-            ),
-            *(partial(self.finder.landmarks, picture, view) for view in plan.views),
-            partial(self.finder.search, picture, plan.search),
-            copy,
-            *(partial(light_people, self._segmenter, picture, *lamp) for lamp in plan.lamps),
+    def _analyse(
+        self, picture: Picture, plan: FramePlan[Array], copies: Sequence[Callable[[], None]]
+    ) -> tuple[list[Array], FrameResult[Array]]:
+        """`analyse`, with `copies` run among its jobs."""
+        stages, optional = self._stages, plan.optional_views
+        states = [state or stages.blank for state in plan.states]
+        compared = {i: stages.compare(picture, plan.heads[i], states[i]) for i in optional.values()}
+        views = [i for i in range(len(plan.views)) if i not in optional or not compared[optional[i]].skips]
+        groups: list[Sequence[Callable[[], Any]]] = [
+            [
+                partial(stages, picture, head, state, plan.enabled, compared.get(index))
+                for index, (head, state) in enumerate(zip(plan.heads, states, strict=True))
+            ],
+            [partial(self.finder.landmarks, picture, plan.views[index]) for index in views],
+            [partial(self.finder.search, picture, plan.search)] if plan.search else [],
+            copies,
+            [partial(light_people, self._segmenter, picture, *lamp) for lamp in plan.lamps],
         ]
+        returned = iter(self._run([job for group in groups for job in group]))
+        heads, seen, searches, _, lamps = (list(islice(returned, len(group))) for group in groups)
+        faces, states = dict(zip(views, seen, strict=True)), [state for _, state in heads]
+        return [ops.choose(*both) for both, _ in heads], FrameResult(
+            [faces.get(index) for index in range(len(plan.views))],
+            searches[0] if searches else [],
+            states,
+            lamps,
+            calm=[bool(state.foreign.skips) for state in states],
+        )
 
-    @staticmethod
-    def _results(plan: FramePlan[Array], returned: list[Any]) -> tuple[list[Array], FrameResult[Array]]:
-        """Sort what `_jobs` returned."""
-        rest = iter(returned)
-        heads, faces = list(islice(rest, len(plan.heads))), list(islice(rest, len(plan.views)))
-        changes = [ops.choose(*both) for both, _ in heads]
-        new_faces, _, *lamps = rest
-        return changes, FrameResult(faces, new_faces, [state for _, state in heads], lamps)
-
-    def _run(self, jobs: Sequence[Callable[[], object]]) -> list[object]:
+    def _run(self, jobs: Sequence[Callable[[], Any]]) -> list[Any]:
         """The jobs' results. This thread works from the front of the list, and the second from the back."""
+        if len(jobs) < 2:
+            return [job() for job in jobs]
         futures = [self._pool.submit(job) for job in jobs[:0:-1]][::-1]
         try:
             # A future can be cancelled only if the second thread has not started on it.

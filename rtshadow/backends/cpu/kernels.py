@@ -75,28 +75,28 @@ def crop(
 @compiled
 def warp(flat: Array, pitch: int, height: int, width: int, matrix: Array, unit: float, out: Array) -> None:
     (xx, xy, x0), (yx, yy, y0) = matrix
-    side, three = out.shape[2], np.uint64(3)
-    # Fetching a row's four corners is one loop, and blending them another, so that the second vectorises.
-    places, shares = np.empty((4, side), np.uint64), np.empty((2, side), f32)
-    corners = np.empty((3, 4, side), flat.dtype)
+    side, last_x, last_y = out.shape[2], max(width - 2.0, 0.0), max(height - 2.0, 0.0)
+    right, below = np.uint64(3 if width > 1 else 0), np.uint64(pitch if height > 1 else 0)
+    # Fetching a row's corners is a loop of its own, so that the loops before and after it vectorise.
+    places, shares = np.empty(side, np.int64), np.empty((2, side), f32)
+    corners = np.empty((4, 3, side), flat.dtype)
     for i in range(out.shape[1]):
         for j in range(side):
-            left, right, shares[0, j] = _between(xx * (j + 0.5) + xy * (i + 0.5) + x0, width)
-            upper, lower, shares[1, j] = _between(yx * (j + 0.5) + yy * (i + 0.5) + y0, height)
-            upper, lower = upper * np.uint64(pitch), lower * np.uint64(pitch)
-            places[0, j], places[1, j] = upper + left * three, upper + right * three
-            places[2, j], places[3, j] = lower + left * three, lower + right * three
-        for k in range(4):
-            for j in range(side):
-                at = places[k, j]
-                for c in range(3):
-                    corners[c, k, j] = flat[at + np.uint64(c)]
+            x = min(max(xx * (j + 0.5) + xy * (i + 0.5) + x0 - 0.5, 0.0), width - 1.0)
+            y = min(max(yx * (j + 0.5) + yy * (i + 0.5) + y0 - 0.5, 0.0), height - 1.0)
+            column, row = min(np.floor(x), last_x), min(np.floor(y), last_y)
+            places[j], shares[0, j], shares[1, j] = np.int64(row * pitch + column * 3), x - column, y - row
+        for j in range(side):
+            for c in range(3):
+                at = np.uint64(places[j] + c)
+                corners[0, c, j], corners[1, c, j] = flat[at], flat[at + right]
+                corners[2, c, j], corners[3, c, j] = flat[at + below], flat[at + below + right]
         for c in range(3):
             for j in range(side):
-                a, b = f32(corners[c, 0, j]), f32(corners[c, 2, j])
-                above = a + shares[0, j] * (f32(corners[c, 1, j]) - a)
-                below = b + shares[0, j] * (f32(corners[c, 3, j]) - b)
-                out[c, i, j] = (above + shares[1, j] * (below - above)) * f32(unit)
+                a, b = f32(corners[0, c, j]), f32(corners[2, c, j])
+                upper = a + shares[0, j] * (f32(corners[1, c, j]) - a)
+                lower = b + shares[0, j] * (f32(corners[3, c, j]) - b)
+                out[c, i, j] = (upper + shares[1, j] * (lower - upper)) * f32(unit)
 
 
 @compiled_for_nan
@@ -118,6 +118,13 @@ def join(
     for k in range(scale1.size):
         out[0, k] = _finite_or_zero(scale2[k] * (f32(1) + strength * (scale1[k] - f32(1))) - f32(1))
         out[1, k] = _finite_or_zero(scale2[k] * strength * offset1[k] + offset2[k])
+
+
+@compiled
+def fade(average: Array, weight: Array, out: Array) -> None:
+    for c in range(len(out)):
+        for k in range(weight.size):
+            out[c, k] = average[c, k] * weight[k]
 
 
 @compiled
@@ -226,23 +233,55 @@ def steady(
             kept, result = average[c, i], out[c, i]
             new = change[c, i] if c < 6 else brightness[i]
             for j in range(side):
-                result[j] = kept[j] + follow[j] * (new[j] - kept[j])
+                value = kept[j] + follow[j] * (new[j] - kept[j])
+                # What decays toward 0 would end as denormal numbers, which are very slow on some processors.
+                result[j] = value if abs(value) > f32(1e-12) else f32(0)
 
 
 @compiled
-def _upsample_row(change: Array, row: np.uint64, lefts: Array, shares: Array, top: float, out: Array) -> None:
-    """One row of the maps, laid out as a row of the frame is: A in out[0], B in out[1]."""
-    side = change.shape[2]
-    texels = np.empty((side + 1, 6), f32)
-    for j in range(side + 1):
+def active_spans(change: Array, least: float) -> Array:
+    """For each row of a change: the range of its texels that can move a value on 0 to 1 by `least` or more.
+
+    The range of a row with none is reversed.
+    """
+    side = change.shape[1]
+    spans, most = np.empty((side, 2), np.int64), np.empty(side, f32)
+    for i in range(side):
+        most[:] = 0
         for c in range(3):
-            texels[j, c] = change[c, row, min(j, side - 1)] + f32(1)
-            texels[j, c + 3] = change[c + 3, row, min(j, side - 1)] * f32(top)
-    for x in range(lefts.size):
-        j, share = int(lefts[x]), shares[x]
-        for c in range(3):
-            out[0, 3 * x + c] = texels[j, c] + share * (texels[j + 1, c] - texels[j, c])
-            out[1, 3 * x + c] = texels[j, c + 3] + share * (texels[j + 1, c + 3] - texels[j, c + 3])
+            scale, offset = change[c, i], change[c + 3, i]
+            for j in range(side):
+                most[j] = max(most[j], abs(scale[j]) + abs(offset[j]))
+        first, last = 0, side
+        while first < side and most[first] < least:
+            first += 1
+        while last > first and most[last - 1] < least:
+            last -= 1
+        spans[i, 0], spans[i, 1] = first, last if first < side else 0
+    return spans
+
+
+@compiled
+def _upsample_row(
+    change: Array, row: int, starts: Array, shares: Array, first: int, last: int, top: float, out: Array
+) -> None:
+    """A row of the maps from the middle of texel `first` to that of `last`, laid out as a row of the frame.
+
+    A goes into out[0], and B into out[1].
+    """
+    one, white, three = f32(1), f32(top), np.uint64(3)
+    for j in range(first, last):
+        after = min(j + 1, change.shape[2] - 1)
+        a, b, c = change[0, row, j], change[1, row, j], change[2, row, j]
+        d, e, f = change[3, row, j], change[4, row, j], change[5, row, j]
+        da, db, dc = change[0, row, after] - a, change[1, row, after] - b, change[2, row, after] - c
+        dd, de, df = change[3, row, after] - d, change[4, row, after] - e, change[5, row, after] - f
+        for x in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
+            share, red = shares[x], three * x
+            green, blue = red + np.uint64(1), red + np.uint64(2)
+            out[0, red], out[1, red] = one + a + share * da, white * (d + share * dd)
+            out[0, green], out[1, green] = one + b + share * db, white * (e + share * de)
+            out[0, blue], out[1, blue] = one + c + share * dc, white * (f + share * df)
 
 
 @compiled
@@ -257,29 +296,36 @@ def composite(
     white: float,
     change: Array,
 ) -> None:
-    """Every pixel given is corrected. `left` and `top` are where the maps begin."""
-    side = change.shape[1]
-    lefts, shares = np.empty(width, np.uint32), np.empty(width, f32)
-    for x in range(width):
-        lefts[x], _, shares[x] = _between((x + 0.5 - left) / step, side)
+    """`left` and `top` are where the maps begin. It passes over pixels that rounding would leave the same."""
+    side, most = change.shape[1], f32(white)
+    spans = active_spans(change, 0.45 / white if white > 1 else 1e-9)
+    # The pixels from starts[j] on lie between the middles of texels j and j + 1.
+    starts, shares = np.full(side + 1, width), np.empty(width, f32)
+    for x in range(width - 1, -1, -1):
+        texel, _, shares[x] = _between((x + 0.5 - left) / step, side)
+        starts[texel] = x
+    for j in range(side - 1, -1, -1):
+        starts[j] = min(starts[j], starts[j + 1])
     # Each row of the maps is widened once, and then serves all the frame's rows beside it.
     above, below = np.empty((2, width * 3), f32), np.empty((2, width * 3), f32)
-    held_above = held_below = np.uint64(side)
-    most = f32(white)
+    held, first, last = -2, 0, 0
     for y in range(height):
-        upper, lower, down = _between((y + 0.5 - top) / step, side)
-        if upper != held_above:
-            if upper == held_below:
+        row, _, down = _between((y + 0.5 - top) / step, side)
+        upper = np.int64(row)
+        if upper != held:
+            lower, wide0, wide1 = min(upper + 1, side - 1), first, last
+            first = max(min(spans[upper, 0], spans[lower, 0]) - 1, 0)
+            last = max(spans[upper, 1], spans[lower, 1])
+            if upper == held + 1:
                 above, below = below, above
-                held_below = held_above
+                _upsample_row(change, upper, starts, shares, first, min(wide0, last), white, above)
+                _upsample_row(change, upper, starts, shares, max(wide1, first), last, white, above)
             else:
-                _upsample_row(change, upper, lefts, shares, white, above)
-            held_above = upper
-        if lower != held_below:
-            _upsample_row(change, lower, lefts, shares, white, below)
-            held_below = lower
+                _upsample_row(change, upper, starts, shares, first, last, white, above)
+            _upsample_row(change, lower, starts, shares, first, last, white, below)
+            held = upper
         line = flat[y * pitch :]
-        for k in range(width * 3):
+        for k in range(np.uint64(3 * starts[first]), np.uint64(3 * starts[last])):
             scale = above[0, k] + down * (below[0, k] - above[0, k])
             offset = above[1, k] + down * (below[1, k] - above[1, k])
             value = f32(line[k]) * scale + offset

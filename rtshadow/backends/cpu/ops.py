@@ -9,18 +9,19 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from rtshadow.backends.cpu import kernels
+from rtshadow.backends.cpu import kernels, measures
 from rtshadow.backends.cpu.relight import relight as relight_rows
 from rtshadow.pipeline import reference, state
 from rtshadow.pipeline.frames import is_bgr
 from rtshadow.pipeline.geometry import Array, Box, Picture, cut
 from rtshadow.pipeline.light import CEILING, GARISH, GARISH_PALING, GARISH_RANGE, PALING, Light
 from rtshadow.pipeline.reference import white
+from rtshadow.pipeline.state import ForeignCache
 
 _SWAP_RED_AND_BLUE = [2, 1, 0, 5, 4, 3]
 
 # These are fast enough in NumPy.
-put, choose, fade = reference.put, reference.choose, reference.fade
+put, choose = reference.put, reference.choose
 count_reuses, fine_share = reference.count_reuses, reference.fine_share
 is_known_nonzero, is_known_zero = reference.is_known_nonzero, reference.is_known_zero
 
@@ -97,6 +98,18 @@ def mirror(image: Array, points: Array, partners: Array) -> Array:
     return out
 
 
+def count_skips(cache: ForeignCache[Array], image: Array, weight: Array) -> Array:
+    green, cell = image[0, 1], reference.cell_side(len(weight))
+    maps, side = (cache.scale[0, 1], cache.offset[0, 1]), len(weight) // cell * cell
+    # The loops compute with NaN as the processor does, but only Python can be trusted to compare it.
+    idle = (
+        cache.skips < state.MAX_SKIPS
+        and measures.squared_change(green, *maps, weight, side) < state.IDLE_CHANGE**2
+        and measures.new_light(cache.crop[0, 1], green, weight, cell, state.LIGHT_NOISE) < state.NEW_LIGHT
+    )
+    return np.array(cache.skips + 1 if idle else 0, np.float32)
+
+
 def join(scale1: Array, offset1: Array, strength: Array | float, scale2: Array, offset2: Array) -> Array:
     out = np.empty((6, *scale1.shape[2:]), np.float32)
     first, second = (scale1.ravel(), offset1.ravel()), (scale2.ravel(), offset2.ravel())
@@ -107,6 +120,12 @@ def join(scale1: Array, offset1: Array, strength: Array | float, scale2: Array, 
 def steady(average: Array, change: Array, image: Array, rate: Array | float) -> Array:
     out = np.empty(average.shape, np.float32)
     kernels.steady(average, change, image[0], np.float32(rate), state.STILL, state.MOVED, out)
+    return out
+
+
+def fade(average: Array, weight: Array) -> Array:
+    out = np.empty((6, *weight.shape), np.float32)
+    kernels.fade(average.reshape(7, -1), weight.ravel(), out.reshape(6, -1))
     return out
 
 

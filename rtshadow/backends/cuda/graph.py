@@ -67,6 +67,7 @@ class FrameGraph:
             gpu,
             landmarks=(np.float32, (views, vertices, 3)),
             score=(np.float32, (views, 1)),
+            skips=(np.float32, (heads,)),
             fine_share=(np.float32, (returned,)),
             fine=(np.float32, (returned, 6, fine_size, fine_size)),
             coarse=(np.float32, (returned, 6, size, size)),
@@ -96,6 +97,7 @@ class FrameGraph:
             changes, state = stages(frame, head, state_from(before), key.enabled)
             for i, tensor in enumerate(state.tensors()):
                 correcting.store(tensor, addresses[i])
+            correcting.copy(state.foreign.skips, outputs["skips"][index])
             # After both branches, so that every crop is of the unchanged frame.
             if key.composite:
                 whole.composite_either(frame, changes, box)
@@ -123,6 +125,10 @@ class FrameGraph:
         """What the mesh saw in each view."""
         outputs = self._outputs.host
         return [mesh.read(*seen) for seen in zip(outputs["landmarks"], outputs["score"], views, strict=True)]
+
+    def calm(self) -> list[bool]:
+        """For each head, whether it was calm."""
+        return [skips != 0 for skips in self._outputs.host["skips"].tolist()]
 
     def changes(self) -> list[Array]:
         """The change of each head, unless the graph composites."""

@@ -18,7 +18,7 @@ from rtshadow.errors import ModelError
 from rtshadow.pipeline import light, reference, state
 from rtshadow.pipeline.geometry import Array, Box
 from rtshadow.pipeline.stages import Changes
-from rtshadow.pipeline.state import MapCache
+from rtshadow.pipeline.state import ForeignCache, MapCache
 
 if TYPE_CHECKING:
     from rtshadow.backends.cuda.runtime import Gpu
@@ -29,7 +29,10 @@ _COMPOSITE_THREADS = 1 << 18
 _CONSTANTS = {
     reference: ["NEIGHBOUR", "LEAST_SIGMA", "OWN_WEIGHT", "LEAST_LIFT", "FAINT_SHADOW", "CLEAR_SHADOW"],
     light: ["CEILING", "PALING", "GARISH", "GARISH_RANGE", "GARISH_PALING"],
-    state: ["STILL", "MOVED", "MAX_REUSES", "REUSE_TOLERANCE", "IDLE_WEIGHT"],
+    state: [
+        *("STILL", "MOVED", "MAX_REUSES", "REUSE_TOLERANCE", "IDLE_WEIGHT"),
+        *("MAX_SKIPS", "IDLE_CHANGE", "LIGHT_NOISE", "NEW_LIGHT"),
+    ],
 }
 
 
@@ -136,6 +139,17 @@ class Program:
         sums, out = self._empty(side), self._empty()
         self._launch("reuse_columns", side, image, cache.crop, cache.scale, side, sums)
         self._launch("count_reuses", 1, sums, side, knobs, cache.knobs, knobs.size, cache.reuses, out)
+        return out
+
+    def count_skips(self, cache: ForeignCache[Buffer], image: Buffer, weight: Buffer) -> Buffer:
+        side = image.shape[-1]
+        cell = reference.cell_side(side)
+        count = side // cell
+        cells, sums, out = self._empty(2, count, count), self._empty(2, count), self._empty()
+        maps = cache.scale, cache.offset
+        self._launch("skip_cells", count * count, image, cache.crop, *maps, weight, side, cell, cells)
+        self._launch("skip_columns", 2 * count, cells, count, sums)
+        self._launch("count_skips", 1, sums, count, cache.skips, out)
         return out
 
     def is_known_nonzero(self, scalar: Buffer) -> bool:

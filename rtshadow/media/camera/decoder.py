@@ -6,14 +6,17 @@ from av.video.reformatter import VideoReformatter
 
 from rtshadow.media.camera.mjpeg import tidy_header
 from rtshadow.media.orientation import Orientation
-from rtshadow.media.video.picture import FramePicture
+from rtshadow.media.video.picture import FramePicture, depth
 
 _PLANAR = {"yuyv422": "yuv422p", "uyvy422": "yuv422p", "nv12": "yuv420p"}
 _BAND = 120
 
 
 def to_rgb(picture: FramePicture) -> np.ndarray:
-    """The whole picture, H×W×3 uint8. It is converted in bands, which needs a third of the memory."""
+    """The whole picture, H×W×3 uint8."""
+    if depth(picture.frame.format) == 8:
+        return picture[:, :]
+    # A deeper picture is converted in several steps. In bands, they need a third of the memory.
     rgb = np.empty(picture.shape, np.uint8)
     for top in range(0, len(rgb), _BAND):
         rgb[top : top + _BAND] = picture[top : top + _BAND, :]

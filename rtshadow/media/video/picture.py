@@ -6,6 +6,7 @@ import av
 import cv2
 import numpy as np
 
+from rtshadow.media.colour import yuv
 from rtshadow.media.colour.spaces import coded_space
 from rtshadow.media.orientation import Orientation
 from rtshadow.media.strips import Apply, Rect, strips
@@ -43,13 +44,14 @@ def planar(frame: av.VideoFrame) -> av.VideoFrame:
     return frame.reformat(format=name + deep)
 
 
+def _padded_planes(frame: av.VideoFrame) -> list[np.ndarray]:
+    dtype = np.dtype("<u2" if depth(frame.format) > 8 else "u1")
+    return [np.frombuffer(memoryview(plane), dtype).reshape(plane.height, -1) for plane in frame.planes]
+
+
 def planes(frame: av.VideoFrame) -> list[np.ndarray]:
     """Views of a planar frame's own memory, uint8 or uint16, without the padding of the rows."""
-    dtype = np.dtype("<u2" if depth(frame.format) > 8 else "u1")
-    return [
-        np.frombuffer(memoryview(plane), dtype).reshape(plane.height, -1)[:, : plane.width]
-        for plane in frame.planes
-    ]
+    return [array[:, : plane.width] for array, plane in zip(_padded_planes(frame), frame.planes, strict=True)]
 
 
 def matrix_of(frame: av.VideoFrame) -> int:
@@ -98,8 +100,7 @@ class FramePicture:
         rows, columns = self._orientation.stored(key, *self._planes[0].shape)
         if not (rows and columns):
             return self._orientation.upright(np.empty((len(rows), len(columns), 3), np.uint8))
-        samples = self._samples(rows, columns)
-        rgb = self._space.view(cv2.transform(samples, self._to_rgb * np.iinfo(samples.dtype).max))
+        rgb = self._space.view(self._codes(rows, columns))
         return self._orientation.turned(
             rgb if rgb.dtype == np.uint8 else cv2.convertScaleAbs(rgb, alpha=1 / 257)
         )
@@ -134,6 +135,13 @@ class FramePicture:
         blocks = (1, 1), self._block, self._block
         for plane, plane_change, block in zip(self._planes, changes, blocks, strict=False):
             self._add(plane, plane_change, rows.start, columns.start, block)
+
+    def _codes(self, rows: range, columns: range) -> np.ndarray:
+        """R'G'B' at these stored positions, h×w×3 of the planes' type."""
+        if self._top == 255 and len(self._planes) == 3 and rows.step == columns.step == 1:
+            return yuv.to_rgb(_padded_planes(self.frame), self._block, rows, columns, 255 * self._to_rgb)
+        samples = self._samples(rows, columns)
+        return cv2.transform(samples, self._to_rgb * np.iinfo(samples.dtype).max)
 
     def _values(self, samples: np.ndarray) -> np.ndarray:
         return cv2.transform(samples.astype(np.float32), self._to_rgb)
