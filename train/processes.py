@@ -15,6 +15,7 @@ def launch() -> Fabric:
         num_nodes=everywhere // here,
     )
     fabric.launch()
+    torch.backends.cudnn.benchmark = True  # every step has the same shapes
     return fabric
 
 

@@ -168,7 +168,7 @@ class Foreign:
         # A brim hides the sky, so its shade is lit by the ground and by the cheeks.
         cooler = torch.where(under_brim, rng.normal(0.03, 0.22), cooler)
         key = rng.colour(warmth, 0.025)
-        bounced = torch.tensor([1, 0.97, 1], device=rng.device)[:, None, None]  # off skin and ground
+        bounced = 1 - 0.03 * light.second_of_three(rng.device)  # off skin and ground
         shade = key * rng.colour(-cooler, 0.05) * bounced if style.colour else key
         radius = rng.log_uniform(0.01, 0.35)
         ambient = rng.log_uniform(0.05, 0.45) * rng.uniform(0.8, 1.4)
@@ -185,7 +185,8 @@ class Foreign:
         hidden_below = interpolate(light.horizon(batch.horizons, toward), SIDE, mode="bilinear")
         base, direct, gain = _light(batch, hidden_below, lights, self._shade(rng, batch), skin)
 
-        room = rng.normal(0, 0.5).exp() * torch.where(rng.chance(0.15), rng.log_uniform(0.01, 0.3), 1.0)
+        dark_room = rng.chance(0.15) | (rng.chance(0.5) & (ambient < 0.04))
+        room = rng.normal(0, 0.5).exp() * torch.where(dark_room, rng.log_uniform(0.005, 0.3), 1.0)
         behind = assets.background(rng, batch, rng.chance(0.5), room)
         shadow = self._shadow(rng, batch, toward, under_brim)
         second = torch.arange(rng.count, device=rng.device)[:, None, None, None] % 2 == 1

@@ -27,6 +27,11 @@ class Skin(NamedTuple):
         return cls(scatter, rng.uniform(0.0, 0.045), rng.uniform(0.22, 0.5))
 
 
+def second_of_three(device: torch.device) -> Tensor:
+    """0, 1, 0 as 3×1×1: green, or the axis y. A copy from the host would make a GPU wait."""
+    return torch.arange(3, device=device)[:, None, None] % 2
+
+
 def step(x: Tensor) -> Tensor:
     """Rises smoothly from 0 at −1 to 1 at 1."""
     x = x.clamp(-1, 1)
@@ -83,7 +88,7 @@ class Sky(NamedTuple):
 
     @classmethod
     def drawn(cls, rng: BatchRng, colour: Tensor) -> "Sky":
-        slope = rng.normal(0, 0.28, 3) + torch.tensor([0, -0.12, 0], device=rng.device)[:, None, None]
+        slope = rng.normal(0, 0.28, 3) - 0.12 * second_of_three(rng.device)
         return cls(colour, slope, rng.colour(rng.normal(-0.08, 0.2), 0.06))
 
     def on(self, normals: Tensor) -> Tensor:

@@ -1,0 +1,82 @@
+"""The stage `fine`: which models have it, and when it runs."""
+
+import json
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import rtshadow
+from rtshadow import models
+from rtshadow.backends.cpu import onnxruntime
+from rtshadow.backends.cpu import ops as cpu
+from rtshadow.models import open_model
+from tests.models.made_up import write_model
+
+REMOVE = {"device": "cpu", "remove": 1, "soften": 0, "fill": 0}
+EVERY_STAGE = ["foreign", "fine", "facial", "parts"]
+
+
+@pytest.fixture
+def runs(monkeypatch):
+    """How often each network has run."""
+    counts, load = Counter(), onnxruntime.load
+
+    def counted(path):
+        return lambda *inputs: counts.update([path.stem]) or load(path)(*inputs)
+
+    monkeypatch.setattr(onnxruntime, "load", counted)
+    return counts
+
+
+def test_a_folder_takes_it_from_live_only_together_with_the_foreign_stage(tmp_path, monkeypatch):
+    own_foreign, own_facial, own_fine = (
+        write_model(tmp_path / n, [n]) for n in ("foreign", "facial", "fine")
+    )
+    live = write_model(tmp_path / "live", EVERY_STAGE)
+    monkeypatch.setattr(models, "_SHIPPED", tmp_path)
+    assert open_model(own_foreign).fine is None
+    assert open_model(own_facial).fine.path.parent == live
+    assert open_model(own_fine).fine.path.parent == own_fine
+
+
+def test_it_runs_only_under_a_cast_shadow_and_in_that_same_frame(portrait, shadowed, runs):
+    with rtshadow.Enhancer(device="cpu") as enhancer:
+        counts = []
+        for frame in [portrait] * 2 + [shadowed] * 2 + [portrait] * 2:
+            enhancer.process(frame)
+            counts.append(runs["fine"])
+        enhancer.remove = 0
+        enhancer.process(shadowed)
+    assert counts == [0, 0, 1, 2, 2, 2] and runs["fine"] == 2
+
+
+def test_its_effect_grows_with_its_share_and_starts_with_no_step(tmp_path, shadowed, monkeypatch):
+    folder = write_model(tmp_path, EVERY_STAGE)
+
+    def enhanced(share):
+        monkeypatch.setattr(cpu, "fine_share", lambda *_: np.array(share, np.float32))
+        return rtshadow.enhance(shadowed // 2, model=folder, **REMOVE).astype(int)
+
+    none, least, half, whole = map(enhanced, (0, 0.001, 0.5, 1))
+    assert (whole - none).max() > 8
+    assert np.abs(least - none).max() <= 1 and np.abs(half - (none + whole) / 2).max() <= 1
+
+
+def test_it_keeps_more_texture_and_leaves_less_of_the_edge(tmp_path, portrait, shadowed):
+    """Against the shipped model without it."""
+    live = open_model("live").fine.path.parent
+    card = json.loads((live / "card.json").read_text())
+    del card["stages"]["fine"]
+    (tmp_path / "card.json").write_text(json.dumps(card))
+    for name in card["stages"]:
+        (tmp_path / f"{name}.onnx").write_bytes((live / f"{name}.onnx").read_bytes())
+    source, truth = (picture[:256, 100:356].repeat(2, 0).repeat(2, 1) for picture in (shadowed, portrait))
+
+    def gradient_error(model):
+        error = (
+            rtshadow.enhance(source, model=model, **REMOVE)[170:330, 170:330] - truth[170:330, 170:330] * 1.0
+        )
+        return np.abs(np.diff(error, axis=0)).mean() + np.abs(np.diff(error, axis=1)).mean()
+
+    assert gradient_error("live") < 0.9 * gradient_error(tmp_path)
