@@ -15,11 +15,11 @@ from train.data.portraits import FACE, SIDE
 from train.synthesis.portrait_batch import PortraitBatch, luma
 
 #: A row's brightness as a share of the brightest row's, on a face with no shadow: at the eyes, and elsewhere.
-_AT_EYES, _ELSEWHERE = 0.8, 0.9
+_AT_EYES, _ELSEWHERE = 0.86, 0.96
 #: The height of the eyes and of the mouth, in face sizes below the face's centre.
 _EYES, _MOUTH = -0.2, 0.22
 #: A row counts if it needs more than the first factor on its display values, and gets at most the second.
-_LEAST_GAIN, _MOST_GAIN = 1.08, 2.6
+_LEAST_GAIN, _MOST_GAIN = 1.12, 3.0
 #: In pixels: the least skin in a row that counts, and how far the labels can be off at the hat's edge.
 _LEAST_SKIN, _LABEL_ERROR = 28, 5
 #: The rows that one mean is taken over, and the fewest dark rows that make a shadow.

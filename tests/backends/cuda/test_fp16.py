@@ -15,7 +15,7 @@ from rtshadow.pipeline.geometry import Box
 from tests.backends.cuda.gpus import make_gpu
 from tests.backends.cuda.support import real_fp16, source_of
 
-NAMES = ["detector_near", "detector_far", "mesh", "foreign", "facial", "parts"]
+NAMES = ["detector_near", "detector_far", "mesh", "foreign", "facial", "fine", "parts"]
 
 
 def path_of(name):
@@ -58,13 +58,15 @@ def test_only_the_trunk_is_in_fp16(name):
     assert {v.type.tensor_type.elem_type for v in (*graph.input, *graph.output)} == {onnx.TensorProto.FLOAT}
 
 
-@pytest.mark.parametrize("name", NAMES[3:5])
+@pytest.mark.parametrize("name", NAMES[3:6])
 def test_no_nan_and_no_flash_on_black_white_and_noise(load, name):
     stage = getattr(open_model("live"), name)
     half, single = load(stage.path), onnxruntime.load(stage.path)
-    settings = [[1, 1, 2], [0.01, 0, 0]] if "knobs" in stage.inputs else [None]
+    settings = [[1, 1, 0], [0.01, 0, 0]] if "knobs" in stage.inputs else [None]
     for image, knobs in itertools.product(hard_images(stage.size), settings):
         given = {"knobs": np.float32([knobs]), "parts": np.full(PARTS_SHAPE, 1 / 7, np.float32)}
+        coarse = np.ones((1, 3, stage.size // 2, stage.size // 2), np.float32)
+        given |= {"scale": 1.5 * coarse, "offset": 0.02 * coarse}
         inputs = [given.get(key, image) for key in stage.inputs]
         maps = half(*inputs)
         assert np.isfinite(maps).all()
