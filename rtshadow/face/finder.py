@@ -6,6 +6,7 @@ from functools import partial
 from itertools import chain, groupby
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from rtshadow.face import mesh
@@ -26,8 +27,8 @@ _TILE_RATIO = 3.0
 _HIGH_SCORE, _CLOSE_UP_SIZE, _CLOSE_UP_SCORE = 0.8, 2.0, 0.6
 #: The logit that the mesh must give a face of which the detector is not sure. A coffee cup can get 1.
 _MESH_LOGIT = 2.5
-#: A face whose brightest parts stay below this is dim.
-_DIM = 0.45
+#: Light counts as uneven over this many of the mesh's pixels, an eighth of its crop.
+_LIGHT_BLUR = 24
 
 
 class DetectorPass(NamedTuple):
@@ -118,10 +119,9 @@ class Finder:
         image = self._ops.warp(*cut(picture, view), mesh.SIDE)
         landmarks, score = self._mesh(image)
         if 0 < score.item() <= min_logit:
-            # The mesh is less sure of a dim face than of the same face well exposed.
-            middle = slice(mesh.SIDE // 4, -mesh.SIDE // 4, 4)
-            if 0 < (brightest := float(np.percentile(image[..., middle, middle], 95))) < _DIM:
-                landmarks, score = self._mesh((image * (0.85 / brightest)).clip(0, 1))
+            # The mesh is less sure of a dim or shadowed face than of the same face evenly lit.
+            light = cv2.GaussianBlur(image[0].mean(0), (0, 0), _LIGHT_BLUR)
+            landmarks, score = self._mesh((image * (0.5 / (light + 0.03))).clip(0, 1))
         return mesh.read(landmarks, score, view, min_logit)
 
     def confirm(
