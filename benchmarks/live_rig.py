@@ -49,7 +49,7 @@ def read_number(luma: np.ndarray) -> int | None:
 def pictures_of(clip: Path, mode: Mode) -> Iterator[np.ndarray]:
     """Forward and back, so that the loop has no cut."""
     with VideoFile(clip) as video:
-        pictures = [crop_to(rgb, *mode[:2]) for _, rgb in islice(video.pictures(), NUMBERS // 2)]
+        pictures = [np.asarray(crop_to(rgb, *mode[:2])) for _, rgb in islice(video.pictures(), NUMBERS // 2)]
     return islice(cycle(pictures + pictures[::-1]), NUMBERS)
 
 

@@ -31,6 +31,10 @@ class BaseCorrection(ABC):
             frames.check_picture(pixels)
         self._apply(pixels, origin)
 
+    def visible_rect(self, white: int) -> Rect:
+        """A part of `rect`, outside which rounding undoes the change to values that run from 0 to `white`."""
+        return self.rect
+
     @abstractmethod
     def preview(self, samples: Array, origin: tuple[int, int], step: int) -> None:
         """As `apply`, for every `step`-th pixel from `origin` on. It takes out no noise."""
@@ -46,6 +50,9 @@ class Correction(BaseCorrection):
     box: Box
     change: Array
     rect: Rect
+
+    def visible_rect(self, white: int) -> Rect:
+        return clipped(cpu.changed_rect(self.change, self.box, white), self.rect)
 
     def preview(self, samples: Array, origin: tuple[int, int], step: int) -> None:
         x, y = _among_samples(self.box.x, self.box.y, origin, step)

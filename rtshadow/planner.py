@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Generic, TypeVar
 
 from rtshadow.backends.base import FramePlan, FrameResult
+from rtshadow.face.changes import ChangeWatch
 from rtshadow.face.finder import Finder, Search, stream_passes
 from rtshadow.face.mesh import Face
 from rtshadow.face.tracker import Track, Tracker
@@ -47,6 +48,9 @@ class Planner(Generic[T]):
         self._timestamp: float | None = None
         self._elapsed = _DEFAULT_STEP
         self._searches, self._since_search = 0, 0.0
+        #: The current plan's search.
+        self._search: Search | None = None
+        self._watch = ChangeWatch()
 
     @property
     def glare(self) -> float:
@@ -73,12 +77,13 @@ class Planner(Generic[T]):
         self._optional_views = {
             tracks.index(track): head
             for head, track in enumerate(self._corrected)
-            if track.can_coast and knobs.foreign
+            if track.can_coast(self._elapsed) and knobs.foreign
         }
+        self._search = self._next_search(picture)
         return self._plan_heads(self._corrected, knobs)._replace(
             optional_views=self._optional_views,
             views=[track.view for track in tracks],
-            search=self._next_search(picture.shape),
+            search=self._search,
             lamps=[(lamp, self._lamps.get(lamp.region)) for lamp in lamps],
         )
 
@@ -93,6 +98,8 @@ class Planner(Generic[T]):
                 track.update(face, self._elapsed)
         self._tracker.advance(self._elapsed)
         self._tracker.offer(result.new_faces, opacity=0.0)
+        if self._search and result.new_faces:
+            self._watch.forget(self._search.detector_pass)
         return tuple(track.face for track in self._tracker.seen)
 
     def plan_still(self, faces: Sequence[Face], shape: tuple[int, ...], knobs: Knobs) -> FramePlan[T]:
@@ -124,12 +131,14 @@ class Planner(Generic[T]):
         else:
             self._elapsed = min(timestamp - before, _LONGEST_STEP)
 
-    def _next_search(self, shape: tuple[int, ...]) -> Search | None:
-        """One detector pass: in every frame while no face is seen, and else every `_SEARCH_EVERY`."""
+    def _next_search(self, picture: Picture) -> Search | None:
+        """One detector pass. It is due in every frame while no face is seen, and else every `_SEARCH_EVERY`."""
         known = [track.box for track in self._tracker.seen]
         self._since_search += self._elapsed
         if known and self._since_search < _SEARCH_EVERY:
             return None
-        passes = stream_passes(shape)
+        passes = stream_passes(picture.shape)
         self._searches, self._since_search = self._searches + 1, 0.0
-        return Search(passes[self._searches % len(passes)], known)
+        search = Search(passes[self._searches % len(passes)], known)
+        lost = len(known) < len(self._tracker.tracks)
+        return search if lost or self._watch.is_needed(picture, search, self._tracker.now) else None

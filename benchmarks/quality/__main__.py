@@ -21,6 +21,7 @@ from benchmarks.quality import (
     pumping,
     review,
     signs,
+    skipping,
     streams,
     texture,
     things,
@@ -52,8 +53,9 @@ PARTS: dict[str, Callable[[Run], dict[str, Table]]] = {
     "holding": holding.measure,
     "pumping": pumping.measure,
     "streams": lambda run: streams.measure(run.data, run.model, run.out),
+    "skipping": skipping.measure,
 }
-_NEED_CLIPS = {"signs", "grain", "holding", "pumping", "streams"}
+_NEED_CLIPS = {"signs", "grain", "holding", "pumping", "streams", "skipping"}
 _NEED_EVALUATION_DATA = {"pairs", "caps", "knobs", "one_light", "light"} | _NEED_CLIPS
 
 

@@ -14,6 +14,7 @@ from benchmarks.quality.shadows import band
 from benchmarks.quality.streams import timed_frames
 from benchmarks.quality.targets import TARGETS, target
 from rtshadow.enhancer import Enhancer
+from rtshadow.face.changes import ChangeWatch
 from rtshadow.pipeline import state
 from rtshadow.pipeline.geometry import Array
 
@@ -26,7 +27,10 @@ _ARRIVALS = (20, 41, 62)
 @contextmanager
 def skipping_nothing() -> Iterator[None]:
     """Within this, an enhancer on the CPU runs every network whenever it is due."""
-    with patch.multiple(state, MAX_SKIPS=0, MAX_REUSES=0):
+    with (
+        patch.multiple(state, MAX_SKIPS=0, MAX_REUSES=0),
+        patch.object(ChangeWatch, "is_needed", lambda *_: True),
+    ):
         yield
 
 

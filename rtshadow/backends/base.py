@@ -42,7 +42,7 @@ class FrameResult(NamedTuple, Generic[T]):
     states: list[HeadState[T]]
     #: For each lamp, its light and the state to pass in with the next frame.
     lamps: Sequence[LampState] = ()
-    #: For each head, whether it was calm; see `Comparison`.
+    #: For each head, whether it was calm; see `Comparison`. It means nothing without the foreign stage.
     calm: Sequence[bool] = ()
 
 

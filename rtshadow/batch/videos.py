@@ -56,7 +56,7 @@ def _encode(task: Task, muxer: str, size: tuple[int, int] | None = None) -> Resu
                     result.close_ups = sorted(faces, key=lambda face: face.change)[-1:]
                     next_look = time_of(frame) + 0.25
                 for correction in corrections:
-                    picture.edit(correction.rect, correction.apply)
+                    picture.edit(correction.visible_rect(picture.white), correction.apply)
                     result.changed = result.has_face = True
                 writer.write(side_by_side(original, frame, video.orientation) if original else frame)
         result.notices = writer.notices + _losses(video, writer, draft)

@@ -28,8 +28,8 @@ _JITTER, _MOVED = 0.015, 0.05
 _SETTLING = 4
 #: After dropped frames, a face is taken to have kept its velocity for at most this long.
 _LONGEST_PREDICTION = 0.2
-#: The mesh may skip a frame only if it then still runs within this time.
-_LONGEST_COAST = 0.1
+#: The most time between two runs of the mesh, where it may skip frames: three frames at 25 or 30 a second.
+_LONGEST_COAST = 0.125
 
 
 class Track:
@@ -59,18 +59,17 @@ class Track:
         #: The smoothed box of the frame in which the face was last seen.
         self._last_box = face.box
         self._frames_seen = 0
-        #: The time of the last frame if the mesh skipped it, and else 0.
+        #: The time of the frames that the mesh has skipped since it last ran.
         self._coasted = 0.0
 
-    @property
-    def can_coast(self) -> bool:
-        """Whether the mesh may skip the next frame, if the picture shows that little has changed."""
+    def can_coast(self, elapsed: float) -> bool:
+        """Whether the mesh may skip a frame that comes after `elapsed`, if the head is calm in it."""
         steady = self.frames_settled > 0 and self.opacity == self.light == 1 and not self.leaving
-        return steady and not self.missing and not self._coasted and self._interval < _LONGEST_COAST
+        return steady and not self.missing and self._coasted + 2 * elapsed < _LONGEST_COAST
 
     def coast(self, elapsed: float) -> None:
         """Take the place of `update` in a frame that the mesh skips."""
-        self._coasted = elapsed
+        self._coasted += elapsed
         self._frames_seen += 1
 
     @property
@@ -163,7 +162,8 @@ class Tracker:
         self._candidates: list[_Candidate] = []
         #: When and where tracked faces were seen, over the last `_REMEMBERED` seconds.
         self._history: deque[tuple[float, Box]] = deque()
-        self._now = 0.0
+        #: The time since the stream began.
+        self.now = 0.0
 
     @property
     def seen(self) -> list[Track]:
@@ -173,14 +173,14 @@ class Tracker:
     @property
     def bystanders(self) -> list[Box]:
         """The faces that are in view and have no track."""
-        return [other.box for other in self._candidates if self._now - other.last < _AWAY]
+        return [other.box for other in self._candidates if self.now - other.last < _AWAY]
 
     def advance(self, elapsed: float) -> None:
         """Let time pass, after every track has had its `update`."""
-        self._now += elapsed
+        self.now += elapsed
         seen = self.seen
-        self._history.extend((self._now, track.box) for track in seen)
-        while self._history and self._now - self._history[0][0] > _REMEMBERED:
+        self._history.extend((self.now, track.box) for track in seen)
+        while self._history and self.now - self._history[0][0] > _REMEMBERED:
             self._history.popleft()
         for index, track in enumerate(seen):
             # When one face passes in front of another, both tracks end up on it.
@@ -188,7 +188,7 @@ class Tracker:
                 other.box.holds(track.box, 0.2) for other in seen[:index] if not other.leaving
             )
         self.tracks = [t for t in self.tracks if t.missing < _RESERVED and (t.opacity or not t.leaving)]
-        self._candidates = [b for b in self._candidates if self._now - b.last < _REMEMBERED]
+        self._candidates = [b for b in self._candidates if self.now - b.last < _REMEMBERED]
 
     def offer(self, faces: list[Face], opacity: float) -> None:
         """Start or resume a track for those of the newly detected `faces` (largest first) that get one."""
@@ -214,10 +214,10 @@ class Tracker:
         other = next((b for b in self._candidates if _unmoved(b.box, face.box)), None)
         if other is None:
             was_tracked = any(_unmoved(box, face.box) for _, box in self._history)
-            self._candidates.append(other := _Candidate(face.box, self._now, self._now, was_tracked))
-        if self._now - other.last > _AWAY:
-            other.since = self._now
-        other.last = self._now
+            self._candidates.append(other := _Candidate(face.box, self.now, self.now, was_tracked))
+        if self.now - other.last > _AWAY:
+            other.since = self.now
+        other.last = self.now
         other.has_moved |= not other.box.holds(face.box, _MIN_MOVEMENT)
         return other
 
@@ -228,7 +228,7 @@ class Tracker:
         if (
             smallest.has_moved
             or face.box.size < _LARGER * smallest.box.size
-            or self._now - other.since < _SETTLED
+            or self.now - other.since < _SETTLED
         ):
             return False
         smallest.leaving = True

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rtshadow.live.notice import Notice
+from rtshadow.live.patches import corrected
+from rtshadow.media.camera.picture import CameraPicture, Pixels
 
 if TYPE_CHECKING:
     from rtshadow.enhancer import Enhancer
@@ -28,7 +30,7 @@ class Effect:
         self.any_face: bool | None = None
         self._last = self._retry = float("-inf")
 
-    def apply(self, rgb: np.ndarray, seconds: float) -> np.ndarray:
+    def apply(self, rgb: Pixels, seconds: float) -> Pixels:
         """A new picture, or `rgb` itself when the effect is off or has failed."""
         if not self.enabled or seconds < self._retry:
             self.face = None
@@ -37,8 +39,7 @@ class Effect:
             if seconds - self._last > _BREAK:
                 self.enhancer.reset()
             self._last = seconds
-            # Not in place: a failure half way through must leave the plain picture whole.
-            result = self.enhancer.process(rgb, timestamp=seconds)
+            result = self._enhanced(rgb, seconds)
         except Exception as error:
             self.notice.show(
                 f"the effect failed, so the plain picture goes out ({type(error).__name__}: {error})"
@@ -49,3 +50,10 @@ class Effect:
         self.face = bool(self.enhancer.last_faces)
         self.any_face = self.any_face or self.face
         return result
+
+    def _enhanced(self, rgb: Pixels, seconds: float) -> Pixels:
+        """Never in place: a failure half way through must leave the plain picture whole."""
+        # The light on a person covers so much that converting the whole frame is faster.
+        if isinstance(rgb, CameraPicture) and not self.enhancer.knobs.light:
+            return corrected(rgb, self.enhancer.analyse(rgb, seconds))
+        return self.enhancer.process(np.asarray(rgb), timestamp=seconds)

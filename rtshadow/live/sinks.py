@@ -10,17 +10,18 @@ from rtshadow.live.dropping_queue import DroppingQueue
 from rtshadow.live.meter import Meter
 from rtshadow.live.notice import Notice
 from rtshadow.live.pictures import letterbox, placeholder
-from rtshadow.media.camera.virtual import VirtualCamera, to_i420
+from rtshadow.media.camera.picture import Pixels, to_i420
+from rtshadow.media.camera.virtual import VirtualCamera
 from rtshadow.media.recording import Recording
 
 WAITING = "Waiting for the camera"
 
 
 class Frame(NamedTuple):
-    """A frame before and after the effect, H×W×3 uint8 and read-only. With no effect, they are one array."""
+    """A frame before and after the effect, H×W×3 uint8 and read-only. With no effect, they are the same."""
 
-    before: np.ndarray
-    after: np.ndarray
+    before: Pixels
+    after: Pixels
     #: On the clock of `time.perf_counter`.
     captured: float
     is_placeholder: bool = False
@@ -119,7 +120,8 @@ class RecordingSink(ThreadedSink):
     def write(self, frame: Frame) -> None:
         # The file begins with the first picture, not with the wait for it.
         if self.meter.frames or not frame.is_placeholder:
-            self._recording.write(letterbox(frame.after, *self._recording.mode[:2]), frame.captured)
+            rgb = np.asarray(letterbox(frame.after, *self._recording.mode[:2]))
+            self._recording.write(rgb, frame.captured)
 
     def finish(self) -> None:
         self._recording.close()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cache as once
 from functools import partial
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -87,15 +87,28 @@ class Comparison(NamedTuple, Generic[T]):
     skips: T
 
 
+def in_turn(jobs: Sequence[Callable[[], Any]]) -> list[Any]:
+    """The results of the jobs, run one after another."""
+    return [job() for job in jobs]
+
+
 class Stages(Generic[T, FrameT, BoxT]):
     """Runs a model on heads, with one backend's operations and networks.
 
     It never branches on a tensor's contents, except through `ops.is_known_nonzero` and `is_known_zero`, so it
-    can be captured as a CUDA graph. `partners` holds the mirror vertex of each landmark.
+    can be captured as a CUDA graph. `partners` holds the mirror vertex of each landmark. `run` can take
+    the place of `in_turn`, to run the fine and the facial network side by side.
     """
 
-    def __init__(self, model: Model, ops: Ops[T, FrameT, BoxT], load: Loader[T], partners: Array) -> None:
-        self._model, self._ops = model, ops
+    def __init__(
+        self,
+        model: Model,
+        ops: Ops[T, FrameT, BoxT],
+        load: Loader[T],
+        partners: Array,
+        run: Callable[[Sequence[Callable[[], Any]]], list[Any]] = in_turn,
+    ) -> None:
+        self._model, self._ops, self._run = model, ops, run
         self._runners = {stage.path: load(stage.path) for stage in model.stages}
         self._partners = ops.put(partners)
         ones = np.ones((1, 3, model.size, model.size), np.float32)
@@ -120,36 +133,48 @@ class Stages(Generic[T, FrameT, BoxT]):
         """One frame of one head. Returns what to composite, and the head's next state."""
         ops, model, cache = self._ops, self._model, state.facial
         crop, skips = compared or self.compare(frame, head, state)
-        parts = once(partial(self._parts, crop))
-        kept = self._foreign(crop, skips, state.foreign, parts) if enabled.foreign else self.blank.foreign
+        kept = self._foreign(crop, skips, state.foreign) if enabled.foreign else self.blank.foreign
         foreign = (kept.scale, kept.offset) if enabled.foreign else self._identity
+        has_parts = enabled.foreign and "parts" in model.foreign.inputs
+        parts = once(lambda: kept.parts if has_parts else self._parts(crop))
+        share = ops.fine_share(crop, *foreign) if model.fine and enabled.foreign else self._zero
+        jobs: list[Callable[[], Any]] = []
+        if model.fine and share is not self._zero and not ops.is_known_zero(share):
+            jobs.append(partial(self._fine, model.fine, frame, head.box, foreign, parts))
         if enabled.facial:
-            cache = self._facial(ops.correct(crop, *foreign, head.remove), head, cache, parts)
+            jobs.append(partial(self._facial, ops.correct(crop, *foreign, head.remove), head, cache, parts))
+        results = self._run(jobs)
+        cache = results.pop() if enabled.facial else cache
         facial = (cache.scale, cache.offset) if enabled.facial else self._identity
         average = ops.steady(state.average, ops.join(*foreign, head.remove, *facial), crop, head.rate)
         coarse = ops.fade(average, head.weight)
-
-        share = ops.fine_share(crop, *foreign) if model.fine and enabled.foreign else self._zero
-        if not model.fine or share is self._zero or ops.is_known_zero(share):
+        if not results:
             return Changes(share, coarse, coarse), HeadState(average, self.blank.fine_average, kept, cache)
-        size = model.fine.size
-        crop = ops.crop(frame, head.box, size)
-        refined = self._maps(model.fine, {"image": crop, "scale": foreign[0], "offset": foreign[1]}, parts)
-        change = ops.join(
-            *refined, head.remove, self._resized(facial[0], size), self._resized(facial[1], size)
-        )
+
+        crop, scale, offset = results.pop()
+        facial_scale, facial_offset = (self._resized(one, crop.shape[-1]) for one in facial)
+        change = ops.join(scale, offset, head.remove, facial_scale, facial_offset)
         fine_average = ops.steady(state.fine_average, change, crop, head.rate)
         fine = ops.fade_fine(average, fine_average, share, head.weight)
         # A GPU gets here in every frame. Choosing afterwards leaves it the same state as the CPU.
         fine_average = ops.choose(share, fine_average, self.blank.fine_average)
         return Changes(share, fine, coarse), HeadState(average, fine_average, kept, cache)
 
-    def _foreign(self, crop: T, skips: T, cache: ForeignCache[T], parts: Callable[[], T]) -> ForeignCache[T]:
+    def _fine(
+        self, stage: Stage, frame: FrameT, box: BoxT, foreign: tuple[T, T], parts: Callable[[], T]
+    ) -> tuple[T, T, T]:
+        """The fine stage's crop, and its A and B."""
+        crop = self._ops.crop(frame, box, stage.size)
+        return crop, *self._maps(stage, {"image": crop, "scale": foreign[0], "offset": foreign[1]}, parts)
+
+    def _foreign(self, crop: T, skips: T, cache: ForeignCache[T]) -> ForeignCache[T]:
         """The foreign maps for a crop: new ones if `skips` is 0, and else those in `cache`."""
         cache = cache._replace(skips=skips)
         if self._ops.is_known_nonzero(skips):
             return cache
-        fresh = ForeignCache(*self._maps(self._model.foreign, {"image": crop}, parts), crop, skips)
+        stage = self._model.foreign
+        parts = self._parts(crop) if "parts" in stage.inputs else cache.parts
+        fresh = ForeignCache(*self._maps(stage, {"image": crop}, lambda: parts), crop, parts, skips)
         return ForeignCache(*self._either(skips, cache, fresh))
 
     def _facial(

@@ -9,7 +9,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from rtshadow.models import FACIAL_KNOBS, Model
+from rtshadow.models import FACIAL_KNOBS, PARTS_SHAPE, Model
 from rtshadow.pipeline.geometry import Array
 
 T = TypeVar("T")
@@ -29,7 +29,7 @@ REUSE_TOLERANCE = 0.06 / 255
 #: That weight where the maps do nothing, so that a change of light is noticed there too.
 IDLE_WEIGHT = 0.01
 
-#: The most frames in a row that skip the foreign network.
+#: The most frames in a row that skip the foreign network, and with it the parts network.
 MAX_SKIPS = 7
 #: It is skipped only while its last maps do less than this to the crop, as a root mean square. So it runs
 #: in every frame under a cast shadow.
@@ -53,12 +53,14 @@ class MapCache(NamedTuple, Generic[T]):
 
 
 class ForeignCache(NamedTuple, Generic[T]):
-    """The foreign network's last maps, and the crop that they were made from."""
+    """The foreign network's last maps, and the inputs that they were made from."""
 
     #: 1×3×S×S each.
     scale: T
     offset: T
     crop: T
+    #: The output of the parts network, or zeros if the foreign network does not take it.
+    parts: T
     #: A scalar: how many frames in a row have skipped the network.
     skips: T
 
@@ -79,7 +81,7 @@ class HeadState(NamedTuple, Generic[T]):
 
 def state_from(tensors: Sequence[T]) -> HeadState[T]:
     """The inverse of `HeadState.tensors`."""
-    return HeadState(tensors[0], tensors[1], ForeignCache(*tensors[2:6]), MapCache(*tensors[6:]))
+    return HeadState(tensors[0], tensors[1], ForeignCache(*tensors[2:7]), MapCache(*tensors[7:]))
 
 
 def blank_state(model: Model, put: Callable[[Array], T]) -> HeadState[T]:
@@ -89,5 +91,5 @@ def blank_state(model: Model, put: Callable[[Array], T]) -> HeadState[T]:
     maps = np.zeros((1, 3, model.size, model.size), np.float32)
     # No knob is ever negative, so these maps are never reused.
     knobs, reuses = np.full((1, len(FACIAL_KNOBS)), -1, np.float32), np.zeros((), np.float32)
-    foreign = maps, maps, maps, np.array(MAX_SKIPS, np.float32)
+    foreign = maps, maps, maps, np.zeros(PARTS_SHAPE, np.float32), np.array(MAX_SKIPS, np.float32)
     return state_from([put(array) for array in (*averages, *foreign, maps, maps, maps, knobs, reuses)])

@@ -16,6 +16,7 @@ import av
 import numpy as np
 from PIL import Image
 
+from rtshadow.correction import Correction
 from rtshadow.errors import DeviceError, InputError
 from rtshadow.knobs import LIMITS, Knobs
 from rtshadow.live.capture import Capture
@@ -23,6 +24,7 @@ from rtshadow.live.effect import Effect
 from rtshadow.live.sinks import ThreadedSink
 from rtshadow.live.stream import Stream
 from rtshadow.media.camera.types import CapturedFrame, Mode
+from rtshadow.pipeline.geometry import Box
 
 ROOT = Path(__file__).parents[2]
 #: Seconds that a test waits for something. The scripts for QEMU and Wine give it more.
@@ -71,6 +73,12 @@ class Lifter:
 
     def reset(self):
         self.resets += 1
+
+    def analyse(self, picture, timestamp):
+        self.before_each()
+        (height, width, _), change = picture.shape, np.zeros((6, 1, 1), np.float32)
+        change[3:] = 40 * self.knobs.remove / 255
+        return [Correction(Box(width / 2, height / 2, max(width, height)), change, (0, 0, width, height))]
 
     def process(self, rgb, timestamp):
         self.before_each()

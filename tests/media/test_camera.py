@@ -20,9 +20,10 @@ from rtshadow.media.camera import discovery, virtual
 from rtshadow.media.camera import ioctl as v4l2
 from rtshadow.media.camera.mjpeg import tidy_header
 from rtshadow.media.camera.modes import choose_mode, lighter_modes
+from rtshadow.media.camera.picture import to_i420
 from rtshadow.media.camera.types import Mode
 from rtshadow.media.camera.v4l2 import decoder_for, list_cameras
-from rtshadow.media.camera.virtual import ObsCamera, to_i420
+from rtshadow.media.camera.virtual import ObsCamera
 from tests.live.support import eventually, near
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="V4L2")

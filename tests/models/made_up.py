@@ -6,6 +6,7 @@ import onnx
 
 from rtshadow.models import open_model
 
+_HEADER = '<ir_version: 8, opset_import: ["" : 17]> g '
 _PARTS = "float[1,7,64,64] parts"
 #: The class probabilities follow the crop's colours.
 _LABELLER = """(float[1,3,96,96] image) => (float[1,7,SIDE,SIDE] parts)
@@ -56,10 +57,17 @@ def write_model(folder, stages=("foreign", "facial", "parts"), parts_side=64):
             "parts": (_LABELLER.replace("SIDE", str(parts_side)), 96, ["image"]),
             "fine": (_FINE, 96, ["image", "scale", "offset"]),
         }.get(name, (_USER.replace("PARTS", _PARTS), 48, ["image", "parts"]))
-        graph = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> g {text}')
+        graph = onnx.parser.parse_model(_HEADER + text)
         onnx.save(graph, folder / f"{name}.onnx")
         knobs = {"soften": [0, 1], "fill": [0, 1], "brighten": [0, 2]} if name == "facial" else {}
         entries[name] = {"size": size, "inputs": inputs, "knobs": knobs}
     card = {"format": 2, "margin": open_model("live").margin, "stages": entries}
     (folder / "card.json").write_text(json.dumps(card))
+    return folder
+
+
+def write_idle_model(folder):
+    """As `write_model`, with a foreign network that never finds a shadow."""
+    text = _USER.replace("PARTS", _PARTS).replace("most = {0.4}", "most = {0}")
+    onnx.save(onnx.parser.parse_model(_HEADER + text), write_model(folder) / "foreign.onnx")
     return folder

@@ -15,7 +15,7 @@ from rtshadow.person.lighting import LampState, light_people, with_history
 from rtshadow.person.segmenter import Segmenter
 from rtshadow.pipeline import frames
 from rtshadow.pipeline.geometry import Array, Box, Picture, slices
-from rtshadow.pipeline.stages import Stages
+from rtshadow.pipeline.stages import Stages, in_turn
 
 #: The light goes on in this many strips. A person is wider below, so two halves would not take equally long.
 _STRIPS = 4
@@ -30,9 +30,10 @@ class CpuBackend:
 
     def __init__(self, model: Model) -> None:
         self.finder = Finder(onnxruntime.load, ops)
-        self._stages = Stages[Array, Picture, Box](model, ops, onnxruntime.load, mesh.PARTNERS)
-        self._segmenter = Segmenter(onnxruntime.load)
         self._pool = ThreadPoolExecutor(1, "rtshadow")
+        self._run = partial(_share, self._pool)
+        self._stages = Stages[Array, Picture, Box](model, ops, onnxruntime.load, mesh.PARTNERS, self._run)
+        self._segmenter = Segmenter(onnxruntime.load)
 
     def analyse(self, picture: Picture, plan: FramePlan[Array]) -> tuple[list[Array], FrameResult[Array]]:
         return self._analyse(picture, plan, [])
@@ -96,18 +97,19 @@ class CpuBackend:
             calm=[bool(state.foreign.skips) for state in states],
         )
 
-    def _run(self, jobs: Sequence[Callable[[], Any]]) -> list[Any]:
-        """The jobs' results. This thread works from the front of the list, and the second from the back."""
-        if len(jobs) < 2:
-            return [job() for job in jobs]
-        futures = [self._pool.submit(job) for job in jobs[:0:-1]][::-1]
-        try:
-            # A future can be cancelled only if the second thread has not started on it.
-            return [jobs[0]()] + [
-                job() if future.cancel() else future.result()
-                for job, future in zip(jobs[1:], futures, strict=True)
-            ]
-        except BaseException:
-            # The caller's arrays must not be touched after the error reaches it.
-            wait([future for future in futures if not future.cancel()])
-            raise
+
+def _share(pool: ThreadPoolExecutor, jobs: Sequence[Callable[[], Any]]) -> list[Any]:
+    """The jobs' results. This thread works from the front of the list, and the pool's from the back."""
+    if len(jobs) < 2:
+        return in_turn(jobs)
+    futures = [pool.submit(job) for job in jobs[:0:-1]][::-1]
+    try:
+        # A future can be cancelled only if the second thread has not started on it.
+        return [jobs[0]()] + [
+            job() if future.cancel() else future.result()
+            for job, future in zip(jobs[1:], futures, strict=True)
+        ]
+    except BaseException:
+        # The caller's arrays must not be touched after the error reaches it.
+        wait([future for future in futures if not future.cancel()])
+        raise

@@ -295,10 +295,10 @@ def composite(
     step: float,
     white: float,
     change: Array,
+    spans: Array,
 ) -> None:
-    """`left` and `top` are where the maps begin. It passes over pixels that rounding would leave the same."""
+    """`left` and `top` are where the maps begin. It passes over what lies outside `active_spans`."""
     side, most = change.shape[1], f32(white)
-    spans = active_spans(change, 0.45 / white if white > 1 else 1e-9)
     # The pixels from starts[j] on lie between the middles of texels j and j + 1.
     starts, shares = np.full(side + 1, width), np.empty(width, f32)
     for x in range(width - 1, -1, -1):

@@ -13,7 +13,7 @@ from rtshadow.backends.cpu import kernels, measures
 from rtshadow.backends.cpu.relight import relight as relight_rows
 from rtshadow.pipeline import reference, state
 from rtshadow.pipeline.frames import is_bgr
-from rtshadow.pipeline.geometry import Array, Box, Picture, cut
+from rtshadow.pipeline.geometry import Array, Box, Picture, Rect, cut
 from rtshadow.pipeline.light import CEILING, GARISH, GARISH_PALING, GARISH_RANGE, PALING, Light
 from rtshadow.pipeline.reference import white
 from rtshadow.pipeline.state import ForeignCache
@@ -136,6 +136,24 @@ def fade_fine(average: Array, fine_average: Array, share: Array | float, weight:
     return change * _enlarged(weight[None], side)
 
 
+def _least_change(white: float) -> float:
+    """A smaller change, on 0 to 1, leaves a value from 0 to `white` as it is. 1 is the white of floats."""
+    return 0.45 / white if white > 1 else 1e-9
+
+
+def changed_rect(change: Array, box: Box, white: float) -> Rect:
+    """The pixels that `composite` can change in a frame of this `white`. It can be empty, or overhang."""
+    spans = kernels.active_spans(change, _least_change(white))
+    (rows,) = np.nonzero(spans[:, 1])
+    if not rows.size:
+        return 0, 0, 0, 0
+    step, left, top = box.size / len(spans), box.x - box.size / 2, box.y - box.size / 2
+    # A texel reaches as far as the middles of its neighbours.
+    x0, x1 = left + step * (spans[:, 0].min() - 0.5), left + step * (spans[:, 1].max() + 0.5)
+    y0, y1 = top + step * (rows[0] - 0.5), top + step * (rows[-1] + 1.5)
+    return math.floor(x0), math.floor(y0), math.ceil(x1), math.ceil(y1)
+
+
 def composite(frame: Picture, change: Array, box: Box) -> None:
     """A slice of `frame` must be a writable view of it, as that of an array is."""
     left, top = box.x - box.size / 2, box.y - box.size / 2
@@ -146,8 +164,9 @@ def composite(frame: Picture, change: Array, box: Box) -> None:
     if is_bgr(region):
         region, change = region[..., ::-1], change[_SWAP_RED_AND_BLUE]
     packed = region if _packed(region) else region.copy()
-    step = box.size / change.shape[-1]
-    kernels.composite(*_rows(packed, writeable=True), left - x0, top - y0, step, white(region.dtype), change)
+    step, most = box.size / change.shape[-1], white(region.dtype)
+    spans = kernels.active_spans(change, _least_change(most))
+    kernels.composite(*_rows(packed, writeable=True), left - x0, top - y0, step, most, change, spans)
     if packed is not region:
         region[...] = packed
 

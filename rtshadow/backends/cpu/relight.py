@@ -163,6 +163,8 @@ def _tone(count: int, constants: Array, work: Array) -> None:
         pale = max(paling * high * low * shoulder, garish_paling * garish / (one + added))
         chroma = scale * (one - added * pale)
         offset = (scale - chroma) * largest - (scale - one) * min(smallest, glare)
+        # The square root may be approximate, and would then move a pixel outside the mask by a last bit.
+        chroma, offset = (chroma, offset) if mask > 0 else (one, f32(0))
         work[0, x], work[1, x], work[2, x] = r * chroma + offset, g * chroma + offset, b * chroma + offset
 
 

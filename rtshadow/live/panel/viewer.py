@@ -37,7 +37,7 @@ def _jpeg(rgb: np.ndarray, quality: int) -> bytes:
 
 
 def _message(frame: Frame, panel: bool) -> bytes:
-    after = _jpeg(shrink(frame.after, _PANEL_SIDE), 85) if panel else _jpeg(frame.after, 92)
+    after = _jpeg(shrink(frame.after, _PANEL_SIDE), 85) if panel else _jpeg(np.asarray(frame.after), 92)
     before = (
         _jpeg(shrink(frame.before, _PANEL_SIDE), 85) if panel and frame.before is not frame.after else b""
     )

@@ -1,10 +1,11 @@
-"""Turns a camera's packets into RGB."""
+"""Turns a camera's packets into pictures."""
 
 import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from rtshadow.media.camera.mjpeg import tidy_header
+from rtshadow.media.camera.picture import CameraPicture, Pixels
 from rtshadow.media.orientation import Orientation
 from rtshadow.media.video.picture import FramePicture, depth
 
@@ -33,8 +34,8 @@ class Decoder:
         self._width = width
         self._reformatter = VideoReformatter()
 
-    def __call__(self, packet: av.Packet) -> np.ndarray | None:
-        """H×W×3 uint8, or None for a damaged picture, which USB cameras send now and then."""
+    def __call__(self, packet: av.Packet) -> Pixels | None:
+        """The picture, or None for a damaged picture, which USB cameras send now and then."""
         if self._codec.name == "mjpeg":
             packet = av.Packet(tidy_header(bytes(packet)))
         try:
@@ -46,4 +47,7 @@ class Decoder:
             return None
         # FFmpeg only unpacks: its quick conversion to RGB turns white into 253, and its exact one is slow.
         frame = self._reformatter.reformat(frames[-1], format=_PLANAR.get(frames[-1].format.name), threads=1)
-        return to_rgb(FramePicture(frame, Orientation()))[:, : self._width]
+        picture = FramePicture(frame, Orientation())
+        if picture.fits_i420 and self._width in (None, frame.width):
+            return CameraPicture(picture)
+        return to_rgb(picture)[:, : self._width]

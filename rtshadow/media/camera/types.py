@@ -1,9 +1,10 @@
 """The types that the cameras of all systems share."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-import numpy as np
+if TYPE_CHECKING:
+    from rtshadow.media.camera.picture import Pixels
 
 #: Seconds that a camera may take from opening to its first picture. Capture cards need several.
 FIRST_FRAME_TIMEOUT = 5.0
@@ -37,9 +38,9 @@ class Mode(NamedTuple):
 
 
 class CapturedFrame(NamedTuple):
-    """One frame from a camera, H×W×3 uint8 RGB. The receiver owns the array."""
+    """One frame from a camera, H×W×3 uint8 RGB. The receiver owns it."""
 
-    rgb: np.ndarray
+    rgb: "Pixels"
     #: When it was taken, on the clock of `time.perf_counter`.
     captured: float
     #: How many older pictures were passed over to reach this one.

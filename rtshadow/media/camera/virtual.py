@@ -3,7 +3,6 @@
 import sys
 from typing import Protocol
 
-import cv2
 import numpy as np
 
 from rtshadow.errors import DeviceError, one_line
@@ -32,11 +31,6 @@ class VirtualCamera(Protocol):
         """Whether a program reads it. True where the system does not tell."""
 
     def close(self) -> None: ...
-
-
-def to_i420(rgb: np.ndarray) -> np.ndarray:
-    """BT.601 in limited range, which programs assume of a webcam. The sides must be even."""
-    return cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_I420)
 
 
 class ObsCamera:

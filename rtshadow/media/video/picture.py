@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from rtshadow.media.colour import yuv
-from rtshadow.media.colour.spaces import coded_space
+from rtshadow.media.colour.spaces import SRGB, coded_space
 from rtshadow.media.orientation import Orientation
 from rtshadow.media.strips import Apply, Rect, strips
 
@@ -23,6 +23,8 @@ _WEIGHTS = {
     9: (0.2627, 0.0593),
     10: (0.2627, 0.0593),
 }
+#: For each plane, the factor and the offset from full range to limited range.
+_FULL_TO_LIMITED = (219 / 255, 16.0), *[(224 / 255, 128 - 128 * 224 / 255)] * 2
 
 
 def has_alpha(layout: av.VideoFormat) -> bool:
@@ -62,6 +64,17 @@ def matrix_of(frame: av.VideoFrame) -> int:
 
 
 @cache
+def _fixed_point(name: str, matrix: int, full: bool) -> np.ndarray:
+    return yuv.fixed_point(255 * _to_rgb(name, matrix, full))
+
+
+@cache
+def _to_planes(name: str, matrix: int, full: bool) -> np.ndarray:
+    """The 3×3 map from a change of R'G'B' to that of the planes' values."""
+    return np.linalg.inv(_to_rgb(name, matrix, full)[:, :3])
+
+
+@cache
 def _to_rgb(name: str, matrix: int, full: bool) -> np.ndarray:
     """The 3×4 affine map from three planes' values to R'G'B' on 0..1."""
     layout = av.VideoFormat(name)
@@ -82,19 +95,34 @@ class FramePicture:
     def __init__(self, frame: av.VideoFrame, orientation: Orientation) -> None:
         self.frame = frame = planar(frame)
         self._orientation = orientation
-        self._planes = planes(frame)[:3]
+        self._view_planes()
         layout = frame.format
-        self._top = 2 ** depth(layout) - 1
+        #: The largest value in a plane.
+        self.white = 2 ** depth(layout) - 1
         # Luma samples to one chroma sample, down and across.
         self._block = 16 // layout.chroma_height(16), 16 // layout.chroma_width(16)
         grey = len(self._planes) == 1
         full = frame.color_range == FULL_RANGE or (grey and not frame.color_range)
-        self._to_rgb = _to_rgb(layout.name, matrix_of(frame), full)
-        self._to_planes = np.linalg.inv(self._to_rgb[:, :3])
+        self._coding = layout.name, matrix_of(frame), full
+        self._to_rgb = _to_rgb(*self._coding)
         sparse = (range(0, size, size // 48 + 1) for size in self._planes[0].shape)
         space = coded_space(frame.color_primaries, frame.color_trc)
         self._space = space.exposed(lambda: self._values(self._samples(*sparse)))
         self.shape = (*orientation.upright(self._planes[0]).shape, 3)
+
+    @property
+    def fits_i420(self) -> bool:
+        """Whether it is 8-bit BT.601 in 4:2:0 or 4:2:2, with even sides, as nearly every webcam's is."""
+        is_yuv = self.white == 255 and len(self._planes) == 3 and self._block in ((2, 2), (1, 2))
+        as_shown = self._space is SRGB and self._orientation == Orientation()
+        even = self.shape[0] % 2 == self.shape[1] % 2 == 0
+        return is_yuv and as_shown and even and _WEIGHTS[self._coding[1]] == _WEIGHTS[BT601]
+
+    def fill_i420(self, targets: list[np.ndarray]) -> None:
+        """Write its three planes as 4:2:0 in limited range. `fits_i420` must hold."""
+        _, _, full = self._coding
+        for source, target, scaling in zip(self._padded, targets, _FULL_TO_LIMITED, strict=True):
+            yuv.rescale(source, len(source) // len(target), *(scaling if full else (1.0, 0.0)), target)
 
     def __getitem__(self, key: tuple[slice, slice]) -> np.ndarray:
         rows, columns = self._orientation.stored(key, *self._planes[0].shape)
@@ -111,12 +139,15 @@ class FramePicture:
         What it leaves alone keeps the decoder's values, as nothing but the difference is converted back.
         """
         # The decoder predicts later frames from this memory. PyAV copies it only once no view is left.
-        self._planes = []
+        self._planes = self._padded = ()
         self.frame.make_writable()
-        self._planes = planes(self.frame)[:3]
+        self._view_planes()
         flipped = self._orientation.inverse.flip_y
         for strip in strips(rect, phase=self.shape[0] * flipped):
             self._edit_strip(strip, apply)
+
+    def _view_planes(self) -> None:
+        self._planes, self._padded = tuple(planes(self.frame)[:3]), tuple(_padded_planes(self.frame)[:3])
 
     def _edit_strip(self, rect: Rect, apply: Apply) -> None:
         x0, y0, x1, y1 = rect
@@ -131,15 +162,17 @@ class FramePicture:
         before = self._values(self._samples(rows, columns))
         change = self._space.edited(before, edit)
         change -= before
-        changes = cv2.split(cv2.transform(change, self._to_planes))
+        changes = cv2.split(cv2.transform(change, _to_planes(*self._coding)))
         blocks = (1, 1), self._block, self._block
         for plane, plane_change, block in zip(self._planes, changes, blocks, strict=False):
             self._add(plane, plane_change, rows.start, columns.start, block)
 
     def _codes(self, rows: range, columns: range) -> np.ndarray:
         """R'G'B' at these stored positions, h×w×3 of the planes' type."""
-        if self._top == 255 and len(self._planes) == 3 and rows.step == columns.step == 1:
-            return yuv.to_rgb(_padded_planes(self.frame), self._block, rows, columns, 255 * self._to_rgb)
+        if self.white == 255 and len(self._planes) == 3 and rows.step == columns.step == 1:
+            rgb = np.empty((len(rows), len(columns), 3), np.uint8)
+            yuv.to_rgb(self._padded, self._block, columns.start, rows.start, _fixed_point(*self._coding), rgb)
+            return rgb
         samples = self._samples(rows, columns)
         return cv2.transform(samples, self._to_rgb * np.iinfo(samples.dtype).max)
 
@@ -151,7 +184,7 @@ class FramePicture:
         first, *others = self._planes
         luma = first[rows.start : rows.stop : rows.step, columns.start : columns.stop : columns.step]
         if not others:
-            return cv2.merge([luma, *[np.full_like(luma, (self._top + 1) // 2)] * 2])
+            return cv2.merge([luma, *[np.full_like(luma, (self.white + 1) // 2)] * 2])
         down = np.arange(rows.start, rows.stop, rows.step) // self._block[0]
         across = np.arange(columns.start, columns.stop, columns.step) // self._block[1]
         boxes = (plane[down[0] : down[-1] + 1, across[0] : across[-1] + 1] for plane in others)
@@ -168,7 +201,7 @@ class FramePicture:
             change = cv2.resize(change, size, interpolation=cv2.INTER_AREA)
         target = plane[y // down :, x // across :][: change.shape[0], : change.shape[1]]
         change += target
-        target[...] = np.rint(change, out=change).clip(0, self._top, out=change)
+        target[...] = np.rint(change, out=change).clip(0, self.white, out=change)
 
 
 def side_by_side(left: av.VideoFrame, right: av.VideoFrame, orientation: Orientation) -> av.VideoFrame:

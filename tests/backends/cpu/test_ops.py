@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rtshadow.backends.cpu import ops as cpu
 from rtshadow.pipeline import reference
-from rtshadow.pipeline.geometry import Box
+from rtshadow.pipeline.geometry import Box, clipped, slices
 from tests.backends.lights import assert_relit, random_light
+from tests.backends.skips import skip_arguments
 
 LAYOUTS = {
     "plain": lambda a: a,
@@ -53,6 +54,20 @@ def test_composite(frame, box, side):
     reference.composite(expected, change, box)
     cpu.composite(frame, change, box)
     np.testing.assert_allclose(frame.astype(float), expected, atol=1e-5 if frame.dtype.kind == "f" else 1)
+
+
+@given(frames(), boxes, sides, st.sampled_from([0, 0.3, 1.2]))
+def test_composite_of_a_change_in_a_few_places(frame, box, side, faint):
+    """Elsewhere the change is `faint` levels of the frame's type at most."""
+    white, before, expected = reference.white(frame.dtype), frame.copy(), frame.copy()
+    strength = np.where(noise(1, side, side) < 0.02, 1, faint / white if white > 1 else 0).astype(np.float32)
+    change = (noise(side, 6, side, side) - 0.5) * strength
+    reference.composite(expected, change, box)
+    cpu.composite(frame, change, box)
+    np.testing.assert_allclose(frame.astype(float), expected, atol=1e-5 if frame.dtype.kind == "f" else 1)
+    rect = clipped(cpu.changed_rect(change, box, white), (0, 0, *frame.shape[1::-1]))
+    expected[slices(rect)] = before[slices(rect)]
+    assert np.array_equal(expected, before)
 
 
 @given(frames(), boxes)
@@ -106,6 +121,18 @@ def test_steady_follows_only_where_the_picture_moved():
 def test_fade_fine(side, finer, share):
     arguments = noise(1, 7, side, side), noise(2, 7, finer, finer), np.float32(share), noise(3, side, side)
     np.testing.assert_allclose(cpu.fade_fine(*arguments), reference.fade_fine(*arguments), atol=1e-5)
+
+
+@given(sides)
+def test_fade(side):
+    arguments = noise(1, 7, side, side), noise(2, side, side)
+    np.testing.assert_allclose(cpu.fade(*arguments), reference.fade(*arguments), atol=1e-6)
+
+
+@settings(max_examples=100)
+@given(skip_arguments())
+def test_count_skips(arguments):
+    assert cpu.count_skips(*arguments) == reference.count_skips(*arguments)
 
 
 @given(sides, sides)

@@ -18,7 +18,7 @@ from rtshadow.backends.cpu import onnxruntime
 from rtshadow.errors import DeviceError, InputError, ModelError
 from rtshadow.models import open_model
 from rtshadow.pipeline.geometry import merged
-from rtshadow.pipeline.state import MAX_REUSES
+from rtshadow.pipeline.state import MAX_REUSES, MAX_SKIPS
 from tests.backends.cuda.gpus import HostGpu, OnHostGpu
 from tests.backends.cuda.support import RUNNERS, assert_agrees, drifting, enhancer_through, on_host, real_fp16
 from tests.models import made_up
@@ -96,6 +96,21 @@ def test_both_backends_reuse_the_facial_maps_in_the_same_frames(shadowed):
         assert_allclose(fetch(on_gpu.crop.owner), on_cpu.crop, atol=0.05)
         used.append(int(on_cpu.reuses))
     assert max(used) == MAX_REUSES and used[0] == used[12] == used[14] == 0
+
+
+def test_both_backends_skip_the_foreign_network_and_the_mesh_in_the_same_frames(portrait, shadowed, tmp_path):
+    """Only on the host, as above."""
+    model, skipped = made_up.write_idle_model(tmp_path), []
+    both = CustomEnhancer(on_host, model=model), Enhancer(device="cpu", model=model)
+    for frame in [portrait] * 16 + [shadowed] * 2:
+        before = [enhancer.last_faces for enhancer in both]
+        assert_streams_agree(*both, [frame])
+        on_gpu, on_cpu = (next(iter(one._planner._states.values())).foreign.skips for one in both)
+        assert both[0]._backend._gpu.fetch(on_gpu.owner) == on_cpu
+        coasted = [enhancer.last_faces == faces for enhancer, faces in zip(both, before, strict=True)]
+        assert coasted[0] == coasted[1]
+        skipped.append((int(on_cpu), coasted[1]))
+    assert max(skipped)[0] == MAX_SKIPS and skipped[16] == (0, False) and any(mesh for _, mesh in skipped)
 
 
 def test_noise_is_averaged_as_on_the_cpu_also_when_analyse_comes_between(both, shadowed):

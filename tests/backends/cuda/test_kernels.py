@@ -11,9 +11,10 @@ from rtshadow.backends.cuda.memory import Buffer, describe
 from rtshadow.backends.cuda.ops import Program
 from rtshadow.pipeline import reference
 from rtshadow.pipeline.geometry import Box
-from rtshadow.pipeline.state import MAX_REUSES, MapCache
+from rtshadow.pipeline.state import MAX_REUSES, ForeignCache, MapCache
 from tests.backends.cuda.gpus import HOST_AND_GPU, make_gpu
 from tests.backends.lights import assert_relit, random_light
+from tests.backends.skips import skip_arguments
 
 rngs = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 sides = st.integers(1, 41)
@@ -50,8 +51,8 @@ def run(gpu, operation, *arguments):
     program = Program(gpu)
 
     def put(value):
-        if isinstance(value, MapCache):
-            return MapCache(*map(put, value))
+        if isinstance(value, MapCache | ForeignCache):
+            return type(value)(*map(put, value))
         is_array = isinstance(value, np.ndarray)
         return program.put(value if is_array else np.array(value, np.float32, ndmin=1))
 
@@ -179,6 +180,12 @@ def test_count_reuses(gpu, reuses, knob_change, motion):
         knobs + np.float32([0, 0, knob_change]),
     )
     assert run(gpu, "count_reuses", *arguments) == reference.count_reuses(*arguments)
+
+
+@settings(max_examples=100)
+@given(skip_arguments())
+def test_count_skips(gpu, arguments):
+    assert run(gpu, "count_skips", *arguments) == reference.count_skips(*arguments)
 
 
 @given(rngs, sides, st.sampled_from([0.0, 1.0, 3.0]))
