@@ -132,7 +132,7 @@ class Planner(Generic[T]):
             self._elapsed = min(timestamp - before, _LONGEST_STEP)
 
     def _next_search(self, picture: Picture) -> Search | None:
-        """One detector pass. It is due in every frame while no face is seen, and else every `_SEARCH_EVERY`."""
+        """A pass is due in every frame while no face is seen, and else every `_SEARCH_EVERY`."""
         known = [track.box for track in self._tracker.seen]
         self._since_search += self._elapsed
         if known and self._since_search < _SEARCH_EVERY:

@@ -45,7 +45,7 @@ def compare(
         result = enhancer.process(frame, seconds)
         with skipping_nothing():
             expected = thorough.process(frame, seconds)
-        changes = cv2.absdiff(result, frame) | cv2.absdiff(expected, frame)
+        changes = (result != frame) | (expected != frame)
         changed = np.count_nonzero(changes[..., 0] | changes[..., 1] | changes[..., 2])
         yield cv2.norm(result, expected, cv2.NORM_L2SQR), 3 * int(changed)
 

@@ -1,4 +1,4 @@
-"""Spares a stream's detector the parts of the picture that are as they were when it last found nothing there."""
+"""Skips a detector pass while its part of the picture is as it was when the pass last found nothing."""
 
 import math
 from typing import NamedTuple

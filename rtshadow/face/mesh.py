@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class Face:
     #: The upright square around the landmarks.
     box: Box
 
-    @property
+    @cached_property
     def view(self) -> Box:
         """The turned square that the mesh takes as its input for this face."""
         (x0, y0, _), (x1, y1, _) = self.landmarks[_OUTER_EYE_CORNERS].tolist()

@@ -28,8 +28,12 @@ _JITTER, _MOVED = 0.015, 0.05
 _SETTLING = 4
 #: After dropped frames, a face is taken to have kept its velocity for at most this long.
 _LONGEST_PREDICTION = 0.2
-#: The most time between two runs of the mesh, where it may skip frames: three frames at 25 or 30 a second.
+#: A slow face is followed only once in this time, which is every third frame at 25 or 30 a second. It coasts
+#: in between, whether or not the mesh runs there, so skipping the mesh does not move the crop.
 _LONGEST_COAST = 0.125
+#: In face sizes: a face is slow while it moves less than the first in that time. It stops coasting when the
+#: mesh sees it the second away from where it should be.
+_SLOW, _SURPRISE = 0.04, 0.04
 
 
 class Track:
@@ -38,6 +42,8 @@ class Track:
     def __init__(self, face: Face, opacity: float) -> None:
         #: Where it was last seen.
         self.face = face
+        #: The last sighting that moved the track. It is older than `face` while the track coasts.
+        self._followed = face
         #: The face's box, smoothed, and where the mesh should look; both predicted for the next frame.
         self.box, self.view = face.box, face.view
         #: The landmarks' x and y from the face's centre, smoothed as the box is.
@@ -59,13 +65,15 @@ class Track:
         #: The smoothed box of the frame in which the face was last seen.
         self._last_box = face.box
         self._frames_seen = 0
-        #: The time of the frames that the mesh has skipped since it last ran.
+        #: The time of the frames that it has coasted through since `_followed`.
         self._coasted = 0.0
 
     def can_coast(self, elapsed: float) -> bool:
-        """Whether the mesh may skip a frame that comes after `elapsed`, if the head is calm in it."""
-        steady = self.frames_settled > 0 and self.opacity == self.light == 1 and not self.leaving
-        return steady and not self.missing and self._coasted + 2 * elapsed < _LONGEST_COAST
+        """Whether it can do without the mesh in a frame that comes after `elapsed`, if little has changed."""
+        if not self.frames_settled or self.missing or self.leaving or min(self.opacity, self.light) < 1:
+            return False
+        seconds = self._coasted + 2 * elapsed
+        return seconds < _LONGEST_COAST and math.hypot(*self._travel(seconds)) < _SLOW * self.box.size
 
     def coast(self, elapsed: float) -> None:
         """Take the place of `update` in a frame that the mesh skips."""
@@ -79,6 +87,10 @@ class Track:
 
     def update(self, face: Face | None, elapsed: float) -> None:
         """Take in what the mesh saw in this frame, `elapsed` seconds after the one before."""
+        if face and self.can_coast(elapsed) and self._expects(face, self._coasted + elapsed):
+            self.face = face
+            self.coast(elapsed)
+            return
         unseen, self._coasted = self._coasted + elapsed, 0.0
         if face is None or self.leaving:
             self.opacity = max(self.opacity - elapsed / _FADE_OUT, 0.0)
@@ -88,12 +100,12 @@ class Track:
             self._shift = (0.0, 0.0)
             return
         if not self.missing:
-            dx, dy = face.box.x - self.face.box.x, face.box.y - self.face.box.y
+            dx, dy = face.box.x - self._followed.box.x, face.box.y - self._followed.box.y
             self._shift = ((self._shift[0] + dx) / 2, (self._shift[1] + dy) / 2)
         self._interval = ((self._interval or unseen) + unseen) / 2
         self.opacity = min(self.opacity + elapsed / _FADE_IN, 1.0)
         self.light = min(self.light + elapsed / _FADE_IN, 1.0)
-        self.face, self.missing, self._last_box = face, 0.0, self.box
+        self.face, self._followed, self.missing, self._last_box = face, face, 0.0, self.box
         self.has_moved |= not self._first.holds(face.box, _MIN_MOVEMENT)
         self._frames_seen += 1
         points = _centred(face)
@@ -101,18 +113,15 @@ class Track:
             self.points = points
         else:
             off = points - self.points
-            self.points = (
-                self.points + _share(np.linalg.norm(off) / math.sqrt(len(off)) / face.box.size) * off
-            )
+            self.points = self.points + _share(_mean_length(off) / face.box.size) * off
         self.predict(self._interval)
 
     def predict(self, seconds: float) -> None:
         """Set `box` and `view` for a frame that comes `seconds` after the one before."""
         if self.missing or not self._frames_seen:
             return
-        steps = min(self._coasted + seconds, max(_LONGEST_PREDICTION, self._interval)) / self._interval
-        dx, dy = steps * self._shift[0], steps * self._shift[1]
-        self.view, ahead = self.face.view.moved(dx, dy), self.face.box.moved(dx, dy)
+        dx, dy = self._travel(self._coasted + seconds)
+        self.view, ahead = self._followed.view.moved(dx, dy), self._followed.box.moved(dx, dy)
         if self._frames_seen <= _SETTLING:
             self.box = ahead
             return
@@ -122,11 +131,26 @@ class Track:
     def resume(self, face: Face) -> None:
         """Carry on with a face that the detector found again."""
         self.face, self.box, self.view, self.missing = face, face.box, face.view, 0.0
-        self.points, self._frames_seen = _centred(face), 0
+        self._followed, self.points, self._frames_seen = face, _centred(face), 0
+
+    def _travel(self, seconds: float) -> tuple[float, float]:
+        """How far the face moves in this time at its present velocity, in pixels."""
+        steps = min(seconds, max(_LONGEST_PREDICTION, self._interval)) / self._interval
+        return steps * self._shift[0], steps * self._shift[1]
+
+    def _expects(self, face: Face, seconds: float) -> bool:
+        """Whether the landmarks are about where they should be, this long after `_followed`."""
+        off = face.landmarks[:, :2] - self._followed.landmarks[:, :2] - self._travel(seconds)
+        return _mean_length(off) < _SURPRISE * face.box.size
 
 
 def _centred(face: Face) -> Array:
     return face.landmarks[:, :2] - face.box[:2]
+
+
+def _mean_length(vectors: Array) -> float:
+    """The root mean square of the lengths of N×2 vectors."""
+    return float(np.linalg.norm(vectors)) / math.sqrt(len(vectors))
 
 
 def _share(off: float) -> float:

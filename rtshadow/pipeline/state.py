@@ -35,7 +35,7 @@ MAX_SKIPS = 7
 #: in every frame under a cast shadow.
 IDLE_CHANGE = 0.15 / 255
 #: It is also not skipped once the light has changed. The crop is compared in this many cells a side. A cell
-#: counts by as much as its relative change is over LIGHT_NOISE, and the mean of that must stay below NEW_LIGHT.
+#: counts by as much as its relative change is over LIGHT_NOISE, and the mean must stay below NEW_LIGHT.
 CELLS, LIGHT_NOISE, NEW_LIGHT = 64, 0.04, 0.0004
 
 

@@ -17,7 +17,8 @@ halves = st.integers(1, 70)
 
 
 def source(rgb, layout="yuvj422p", **options):
-    return FramePicture(av.VideoFrame.from_ndarray(rgb).reformat(format=layout, **options), Orientation())
+    options |= {"format": layout, "dst_color_range": "JPEG" if "j" in layout else "MPEG"}
+    return FramePicture(av.VideoFrame.from_ndarray(rgb).reformat(**options), Orientation())
 
 
 def noisy(height, width, layout):

@@ -311,7 +311,7 @@ def composite(
     held, first, last = -2, 0, 0
     for y in range(height):
         row, _, down = _between((y + 0.5 - top) / step, side)
-        upper = np.int64(row)
+        upper = int(np.int64(row))
         if upper != held:
             lower, wide0, wide1 = min(upper + 1, side - 1), first, last
             first = max(min(spans[upper, 0], spans[lower, 0]) - 1, 0)

@@ -1,4 +1,4 @@
-"""The loops that measure a crop, so that `cpu.ops` can tell which networks need to run. All take S×S planes."""
+"""The loops that tell `cpu.ops` whether the foreign network can be skipped. All take S×S planes."""
 
 import numpy as np
 from numpy import float32 as f32

@@ -20,7 +20,7 @@ class Patch(NamedTuple):
 
 
 class CameraPicture:
-    """Stands for a read-only H×W×3 uint8 RGB array. A slice converts that part, and `np.asarray` the whole."""
+    """Stands for a read-only H×W×3 uint8 RGB array. A slice converts a part, and `np.asarray` the whole."""
 
     def __init__(self, source: FramePicture, patches: Sequence[Patch] = ()) -> None:
         """`source.fits_i420` must hold."""

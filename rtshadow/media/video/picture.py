@@ -95,7 +95,7 @@ class FramePicture:
     def __init__(self, frame: av.VideoFrame, orientation: Orientation) -> None:
         self.frame = frame = planar(frame)
         self._orientation = orientation
-        self._view_planes()
+        self._planes, self._padded = self._views()
         layout = frame.format
         #: The largest value in a plane.
         self.white = 2 ** depth(layout) - 1
@@ -141,13 +141,14 @@ class FramePicture:
         # The decoder predicts later frames from this memory. PyAV copies it only once no view is left.
         self._planes = self._padded = ()
         self.frame.make_writable()
-        self._view_planes()
+        self._planes, self._padded = self._views()
         flipped = self._orientation.inverse.flip_y
         for strip in strips(rect, phase=self.shape[0] * flipped):
             self._edit_strip(strip, apply)
 
-    def _view_planes(self) -> None:
-        self._planes, self._padded = tuple(planes(self.frame)[:3]), tuple(_padded_planes(self.frame)[:3])
+    def _views(self) -> tuple[tuple[np.ndarray, ...], tuple[np.ndarray, ...]]:
+        """The planes but for alpha, without the padding of their rows and with it."""
+        return tuple(planes(self.frame)[:3]), tuple(_padded_planes(self.frame)[:3])
 
     def _edit_strip(self, rect: Rect, apply: Apply) -> None:
         x0, y0, x1, y1 = rect
