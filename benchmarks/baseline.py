@@ -22,8 +22,8 @@ class MediaPipe:
         """The 468 points of one face in pixels, if it finds one."""
         return self._ask("landmarks", str(picture))
 
-    def track(self, frames: Path, indices: list[int]) -> list[tuple[float, Any]]:
-        """For each of these frames of an .npy file: the seconds that Face Mesh takes, and its landmarks."""
+    def track(self, frames: Path, indices: list[int]) -> list[tuple[float, float, Any]]:
+        """For each of these frames of an .npy file: Face Mesh's seconds, CPU seconds and landmarks."""
         return self._ask("track", str(frames), indices)
 
     def _ask(self, *request: Any) -> Any:

@@ -29,14 +29,14 @@ def _points(result: Any, picture: Any) -> list[list[float]] | None:
 _frames = cache(np.load)
 
 
-def track(path: str, indices: list[int]) -> list[tuple[float, Any]]:
+def track(path: str, indices: list[int]) -> list[tuple[float, float, Any]]:
     frames, results = _frames(path), []
     frames.flags.writeable = False  # lets MediaPipe use a frame without copying it
     for index in indices:
-        start = time.perf_counter()
+        start, cpu = time.perf_counter(), time.process_time()
         result = _mesh(False).process(frames[index])
-        results.append((time.perf_counter() - start, result))
-    return [(seconds, _points(result, frames[0])) for seconds, result in results]
+        results.append((time.perf_counter() - start, time.process_time() - cpu, result))
+    return [(seconds, cpu, _points(result, frames[0])) for seconds, cpu, result in results]
 
 
 if __name__ == "__main__":

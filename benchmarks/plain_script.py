@@ -18,10 +18,15 @@ _GRID = 32
 
 
 class PlainScript:
-    """The networks of two recipes. Their time does not depend on their weights, which are fresh."""
+    """The networks of two recipes, and the parts network if they take it. It has no fine stage.
+
+    Their time does not depend on their weights, which are fresh.
+    """
 
     def __init__(self, foreign: str, facial: str) -> None:
         self._foreign, self._facial = (Settings.of(name).network().eval() for name in (foreign, facial))
+        takes_parts = Settings.of(foreign).shape.get("parts")
+        self._parts = Settings.of("live-parts").network().eval() if takes_parts else None
         self._size = Settings.of(foreign).size
         self._knobs = torch.tensor([[DEFAULTS.soften, DEFAULTS.fill, DEFAULTS.brighten]])
 
@@ -37,14 +42,15 @@ class PlainScript:
         x0, y0, x1, y1 = box.rect(frame.shape)
         head = frame[y0:y1, x0:x1]
         crop = cv2.resize(head, (size, size), interpolation=cv2.INTER_AREA).astype(np.float32) / 255
-        scale1, offset1 = map(_array, self._foreign(_tensor(crop)))
+        parts = self._parts(_tensor(crop)) if self._parts else ()
+        scale1, offset1 = map(_array, self._foreign(_tensor(crop), *parts))
         corrected = np.clip(crop * scale1 + offset1, 0, 1)
 
         points = (landmarks - (x0, y0)) / (x1 - x0, y1 - y0) * _GRID
         field = reference.mirror_field(points, PARTNERS, _GRID).astype(np.float32) * (size / _GRID) - 0.5
         across, down = (cv2.resize(axis, (size, size)) for axis in field)
         mirror = cv2.remap(corrected, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        scale2, offset2 = map(_array, self._facial(_tensor(corrected), _tensor(mirror), self._knobs))
+        scale2, offset2 = map(_array, self._facial(_tensor(corrected), _tensor(mirror), self._knobs, *parts))
 
         fade = weight(box, [], size)[..., None]
         scale, offset = 1 + fade * (scale2 * scale1 - 1), fade * 255 * (scale2 * offset1 + offset2)

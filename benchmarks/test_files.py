@@ -1,12 +1,14 @@
 """`rtshadow enhance` on files, each beside its baseline. Whole commands are timed, start-up included.
 
-pytest benchmarks/test_files.py
+pytest benchmarks/test_files.py [-k "test_video or test_folder"]
 """
 
 import os
 import shutil
 import subprocess
 import sys
+import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import av
@@ -17,6 +19,7 @@ from PIL import Image
 from pytest_benchmark.fixture import BenchmarkFixture
 from skimage.data import astronaut
 
+from benchmarks.verdicts import verdict
 from rtshadow.media.video import encoders
 from rtshadow.media.video.reader import VideoFile
 
@@ -45,10 +48,40 @@ def scene(width: int, height: int, shift: int = 0) -> np.ndarray:
     return cv2.add(picture, noise.repeat(3, axis=2))
 
 
-def time_command(benchmark: BenchmarkFixture, *command: str | Path, rounds: int = 3) -> None:
+Command = Sequence[str | Path]
+
+
+def _run(command: Command) -> tuple[float, float]:
+    """The seconds that a command takes, and its CPU time."""
     environment = os.environ | {"ORT_DISABLE_TELEMETRY": "1"}
-    options = {"check": True, "capture_output": True, "cwd": Path(__file__).parents[1], "env": environment}
-    benchmark.pedantic(subprocess.run, (command,), options, rounds=rounds, warmup_rounds=1)
+    start, cpu = time.perf_counter(), sum(os.times()[2:4])
+    subprocess.run(command, check=True, capture_output=True, cwd=Path(__file__).parents[1], env=environment)
+    return time.perf_counter() - start, sum(os.times()[2:4]) - cpu
+
+
+@pytest.fixture
+def compare(benchmark: BenchmarkFixture, capsys: pytest.CaptureFixture[str]) -> Callable[..., None]:
+    """Times our command in turns with a baseline, and prints their ratio beside its target, `most`."""
+
+    def timed(measure: str, ours: Command, theirs: Command, most: float | None, rounds: int = 2) -> None:
+        our_times, their_times = [], []
+        benchmark.pedantic(
+            lambda: our_times.append(_run(ours)),
+            setup=lambda: their_times.append(_run(theirs)),
+            rounds=rounds,
+            warmup_rounds=1,
+        )
+        (seconds, cpu), (their_seconds, their_cpu) = np.mean([our_times[1:], their_times[1:]], 1)
+        details = f"{seconds:.3g} s against {their_seconds:.3g}; CPU time {cpu:.3g} s against {their_cpu:.3g}"
+        ratio = seconds / their_seconds
+        with capsys.disabled():
+            print(
+                "",
+                verdict(measure, ratio, most, details) if most else f"{measure}: {ratio:.3g} ({details})",
+                sep="\n",
+            )
+
+    return timed
 
 
 @pytest.fixture(scope="module")
@@ -64,19 +97,24 @@ def video(tmp_path_factory: pytest.TempPathFactory) -> Path:
     return path
 
 
-@pytest.mark.benchmark(group="1080p video: at most 1.5 times ffmpeg")
-@pytest.mark.parametrize("tool", ["rtshadow", "ffmpeg"])
-def test_video(benchmark: BenchmarkFixture, video: Path, tmp_path: Path, tool: str) -> None:
-    if tool == "rtshadow":
-        return time_command(benchmark, *ENHANCE, video, "-o", tmp_path / "out.mp4")
+def test_video(compare: Callable[..., None], video: Path, tmp_path: Path) -> None:
     if not shutil.which("ffmpeg"):
         pytest.skip("needs ffmpeg")
     with VideoFile(video) as source:
         settings = encoders.options(source, "h264", "mp4", encoders.DEFAULT_QUALITY)
     flags = [word for name, value in settings.items() for word in (f"-{name}", value)]
-    time_command(
-        benchmark, "ffmpeg", "-nostdin", "-y", "-i", video, "-c:v", "libx264", *flags, tmp_path / "out.mp4"
-    )
+    ffmpeg: Command = [
+        "ffmpeg",
+        "-nostdin",
+        "-y",
+        "-i",
+        video,
+        "-c:v",
+        "libx264",
+        *flags,
+        tmp_path / "plain.mp4",
+    ]
+    compare("10 s of 1080p video, × ffmpeg", [*ENHANCE, video, "-o", tmp_path / "out.mp4"], ffmpeg, 1.3)
 
 
 @pytest.fixture(scope="module")
@@ -88,31 +126,23 @@ def folder(tmp_path_factory: pytest.TempPathFactory) -> Path:
     return path
 
 
-@pytest.mark.benchmark(group="folder of photos: at most 1.5 times Pillow on one core")
-@pytest.mark.parametrize("tool", ["rtshadow", "pillow"])
-def test_folder(benchmark: BenchmarkFixture, folder: Path, tmp_path: Path, tool: str) -> None:
-    if tool == "rtshadow":
-        time_command(benchmark, *ENHANCE, folder, "-o", tmp_path)
-    else:
-        time_command(benchmark, sys.executable, "-c", PILLOW, folder, tmp_path)
+def _with_pillow(source: Path, target: Path) -> tuple[Command, Command]:
+    """Our command for a folder of photos, and the baseline: Pillow decoding and encoding them on one core."""
+    return [*ENHANCE, source, "-o", target], [sys.executable, "-c", PILLOW, source, target]
 
 
-@pytest.mark.benchmark(group="one photo: at most twice the import of its libraries")
-@pytest.mark.parametrize("tool", ["rtshadow", "imports", "help"])
-def test_start(benchmark: BenchmarkFixture, tmp_path: Path, tool: str) -> None:
+def test_folder(compare: Callable[..., None], folder: Path, tmp_path: Path) -> None:
+    compare(f"{PHOTOS} photos of 12 megapixels, × Pillow", *_with_pillow(folder, tmp_path), 1.5)
+
+
+def test_start(compare: Callable[..., None], tmp_path: Path) -> None:
     Image.fromarray(scene(1920, 1080)).save(tmp_path / "in.jpg", quality=92)
-    commands = {
-        "rtshadow": [*ENHANCE, str(tmp_path / "in.jpg")],
-        "imports": [sys.executable, "-c", LIBRARIES],
-        "help": [*ENHANCE, "--help"],
-    }
-    time_command(benchmark, *commands[tool], rounds=7)
+    ours, imports = [*ENHANCE, tmp_path / "in.jpg"], [sys.executable, "-c", LIBRARIES]
+    compare("One small photo, × importing the libraries", ours, imports, 2, rounds=7)
 
 
-@pytest.mark.benchmark(group="one photo of 48 megapixels")
-@pytest.mark.parametrize("tool", ["rtshadow", "pillow"])
-def test_large_photo(benchmark: BenchmarkFixture, tmp_path: Path, tool: str) -> None:
+def test_large_photo(compare: Callable[..., None], tmp_path: Path) -> None:
     source = tmp_path / "in"
     source.mkdir()
     Image.fromarray(scene(8064, 6048)).save(source / "large.jpg", quality=92)
-    test_folder(benchmark, source, tmp_path, tool)
+    compare("One photo of 48 megapixels, × Pillow", *_with_pillow(source, tmp_path), None)
