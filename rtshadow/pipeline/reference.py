@@ -163,7 +163,11 @@ def fine_share(image: Array, scale: Array, offset: Array) -> Array:
     """
     green = image[0, 1]
     lift = (green * (scale[0, 1] - 1) + offset[0, 1]) / (green + np.float32(0.1)) - np.float32(LEAST_LIFT)
-    shadow = lift.sum(where=(lift > 0) & (lift < 1e30)) / lift.size
+    return share_for(lift.sum(where=(lift > 0) & (lift < 1e30)) / lift.size)
+
+
+def share_for(shadow: float) -> Array:
+    """The result of `fine_share` for a crop's mean lift."""
     return np.array(min(max((shadow - FAINT_SHADOW) / (CLEAR_SHADOW - FAINT_SHADOW), 0), 1), np.float32)
 
 

@@ -1,9 +1,9 @@
-"""The loops that tell `cpu.ops` whether the foreign network can be skipped. All take S×S planes."""
+"""The loops that tell `cpu.ops` which networks can be skipped. All take S×S planes."""
 
 import numpy as np
 from numpy import float32 as f32
 
-from rtshadow.compiled import compiled
+from rtshadow.compiled import compiled, compiled_for_nan
 from rtshadow.pipeline.geometry import Array
 
 
@@ -51,3 +51,26 @@ def squared_change(green: Array, scale: Array, offset: Array, weight: Array, sid
             change = (green[i, j] * (scale[i, j] - f32(1)) + offset[i, j]) * weight[i, j]
             total += change * change
     return float(total) / (side * side)
+
+
+@compiled
+def weighted_difference(green: Array, cached: Array, scale: Array, idle: float) -> float:
+    """The mean that `reference.count_reuses` holds against its tolerance."""
+    total = f32(0)
+    for i in range(len(green)):
+        for j in range(len(green)):
+            total += abs(green[i, j] - cached[i, j]) * (abs(scale[i, j] - f32(1)) + f32(idle))
+    return float(total) / green.size
+
+
+@compiled_for_nan
+def mean_lift(green: Array, scale: Array, offset: Array, least: float) -> float:
+    """The mean from which `reference.fine_share` takes its result."""
+    sums = np.zeros(len(green), f32)
+    for i in range(len(green)):
+        for j in range(len(green)):
+            lift = (green[i, j] * (scale[i, j] - f32(1)) + offset[i, j]) / (green[i, j] + f32(0.1)) - f32(
+                least
+            )
+            sums[j] += lift if (lift > 0) & (lift < f32(1e30)) else f32(0)
+    return float(sums.sum()) / green.size

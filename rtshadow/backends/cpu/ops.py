@@ -16,13 +16,12 @@ from rtshadow.pipeline.frames import is_bgr
 from rtshadow.pipeline.geometry import Array, Box, Picture, Rect, cut
 from rtshadow.pipeline.light import CEILING, GARISH, GARISH_PALING, GARISH_RANGE, PALING, Light
 from rtshadow.pipeline.reference import white
-from rtshadow.pipeline.state import ForeignCache
+from rtshadow.pipeline.state import ForeignCache, MapCache
 
 _SWAP_RED_AND_BLUE = [2, 1, 0, 5, 4, 3]
 
 # These are fast enough in NumPy.
 put, choose = reference.put, reference.choose
-count_reuses, fine_share = reference.count_reuses, reference.fine_share
 is_known_nonzero, is_known_zero = reference.is_known_nonzero, reference.is_known_zero
 
 
@@ -96,6 +95,22 @@ def mirror(image: Array, points: Array, partners: Array) -> Array:
     out = np.empty(image.shape, np.float32)
     kernels.remap(image[0], mirror_field(points, partners, image.shape[-1]), out[0])
     return out
+
+
+def count_reuses(cache: MapCache[Array], image: Array, knobs: Array) -> Array:
+    planes = image[0, 1], cache.crop[0, 1], cache.scale[0, 1]
+    fits = (
+        cache.reuses < state.MAX_REUSES
+        and knobs.tolist() == cache.knobs.tolist()
+        and measures.weighted_difference(*planes, state.IDLE_WEIGHT) < state.REUSE_TOLERANCE
+    )
+    return np.array(cache.reuses + 1 if fits else 0, np.float32)
+
+
+def fine_share(image: Array, scale: Array, offset: Array) -> Array:
+    return reference.share_for(
+        measures.mean_lift(image[0, 1], scale[0, 1], offset[0, 1], reference.LEAST_LIFT)
+    )
 
 
 def count_skips(cache: ForeignCache[Array], image: Array, weight: Array) -> Array:

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from rtshadow.backends.cpu import ops as cpu
 from rtshadow.pipeline import reference
 from rtshadow.pipeline.geometry import Box, clipped, slices
+from rtshadow.pipeline.state import MAX_REUSES, MapCache
 from tests.backends.lights import assert_relit, random_light
 from tests.backends.skips import skip_arguments
 
@@ -127,6 +128,26 @@ def test_fade_fine(side, finer, share):
 def test_fade(side):
     arguments = noise(1, 7, side, side), noise(2, side, side)
     np.testing.assert_allclose(cpu.fade(*arguments), reference.fade(*arguments), atol=1e-6)
+
+
+@given(sides, st.floats(0, 0.08), st.sampled_from([1.0, np.nan, np.inf]))
+def test_fine_share(side, most, corner):
+    image, scale, offset = noise(side, 3, 1, 3, side, side)
+    scale = 1 + most * scale
+    scale[..., 0, 0] = corner
+    arguments = image, scale, offset / 200
+    np.testing.assert_allclose(cpu.fine_share(*arguments), reference.fine_share(*arguments), atol=1e-3)
+
+
+@pytest.mark.parametrize("reuses", [0, MAX_REUSES])
+@pytest.mark.parametrize("knob_change", [0, 0.1])
+@pytest.mark.parametrize("motion", [0, 0.0007, 0.0012, np.nan])
+def test_count_reuses(reuses, knob_change, motion):
+    """The two motions lie on either side of the tolerance."""
+    (scale, offset, crop, change), knobs = noise(0, 4, 1, 3, 23, 23), noise(1, 1, 3)
+    cache = MapCache(scale, offset, crop, knobs, np.array(reuses, np.float32))
+    arguments = cache, crop + motion * change, knobs + knob_change
+    assert cpu.count_reuses(*arguments) == reference.count_reuses(*arguments)
 
 
 @settings(max_examples=100)
