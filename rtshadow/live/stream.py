@@ -11,6 +11,7 @@ from rtshadow.live.meter import Meter
 from rtshadow.live.notice import Notice
 from rtshadow.live.pictures import crop_to
 from rtshadow.live.sinks import WAITING, Frame, Sink, ThreadedSink, placeholder_frame
+from rtshadow.media.camera.picture import warm_up
 
 #: Seconds between checks of the camera and the sinks, and so between placeholders.
 _TICK = 0.1
@@ -52,6 +53,7 @@ class Stream:
 
     def run(self, until: Callable[[], bool]) -> None:
         """Returns when `until()` holds, a clip ends, or every sink has failed."""
+        warm_up()  # or the watchdogs would take the compiler for a hang
         self._worker.start()
         self.capture.start()
         try:

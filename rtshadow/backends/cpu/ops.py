@@ -98,13 +98,9 @@ def mirror(image: Array, points: Array, partners: Array) -> Array:
 
 
 def count_reuses(cache: MapCache[Array], image: Array, knobs: Array) -> Array:
-    planes = image[0, 1], cache.crop[0, 1], cache.scale[0, 1]
-    fits = (
-        cache.reuses < state.MAX_REUSES
-        and knobs.tolist() == cache.knobs.tolist()
-        and measures.weighted_difference(*planes, state.IDLE_WEIGHT) < state.REUSE_TOLERANCE
-    )
-    return np.array(cache.reuses + 1 if fits else 0, np.float32)
+    change = measures.weighted_difference(image[0, 1], cache.crop[0, 1], cache.scale[0, 1], state.IDLE_WEIGHT)
+    fits = change < state.REUSE_TOLERANCE and knobs.tolist() == cache.knobs.tolist()
+    return np.array(cache.reuses + 1 if fits and cache.reuses < state.MAX_REUSES else 0, np.float32)
 
 
 def fine_share(image: Array, scale: Array, offset: Array) -> Array:
@@ -116,13 +112,11 @@ def fine_share(image: Array, scale: Array, offset: Array) -> Array:
 def count_skips(cache: ForeignCache[Array], image: Array, weight: Array) -> Array:
     green, cell = image[0, 1], reference.cell_side(len(weight))
     maps, side = (cache.scale[0, 1], cache.offset[0, 1]), len(weight) // cell * cell
-    # The loops compute with NaN as the processor does, but only Python can be trusted to compare it.
-    idle = (
-        cache.skips < state.MAX_SKIPS
-        and measures.squared_change(green, *maps, weight, side) < state.IDLE_CHANGE**2
-        and measures.new_light(cache.crop[0, 1], green, weight, cell, state.LIGHT_NOISE) < state.NEW_LIGHT
-    )
-    return np.array(cache.skips + 1 if idle else 0, np.float32)
+    # Both loops always run, so that the first frame compiles them.
+    done = measures.squared_change(green, *maps, weight, side)
+    light = measures.new_light(cache.crop[0, 1], green, weight, cell, state.LIGHT_NOISE)
+    idle = light < state.NEW_LIGHT and done < state.IDLE_CHANGE**2
+    return np.array(cache.skips + 1 if idle and cache.skips < state.MAX_SKIPS else 0, np.float32)
 
 
 def join(scale1: Array, offset1: Array, strength: Array | float, scale2: Array, offset2: Array) -> Array:

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import av
 import cv2
 import numpy as np
 
+from rtshadow.media.orientation import Orientation
 from rtshadow.media.video.picture import FramePicture
 
 
@@ -63,6 +65,13 @@ Pixels = np.ndarray | CameraPicture
 def to_i420(rgb: Pixels) -> np.ndarray:
     """BT.601 in limited range, which programs assume of a webcam. The sides must be even."""
     return rgb.i420() if isinstance(rgb, CameraPicture) else cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_I420)
+
+
+def warm_up() -> None:
+    """Compile now the loops that the first frame would have to wait for."""
+    picture = CameraPicture(FramePicture(av.VideoFrame(2, 2, "yuv420p"), Orientation()))
+    picture.i420()
+    np.asarray(picture)
 
 
 def _planes(i420: np.ndarray) -> list[np.ndarray]:
