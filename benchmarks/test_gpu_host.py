@@ -18,13 +18,14 @@ import pytest
 from benchmarks.quality.streams import frames as read_frames
 from benchmarks.verdicts import verdict
 from rtshadow import Enhancer
+from rtshadow.backends.base import FramePlan
 from rtshadow.backends.cuda.backend import CudaBackend
 from rtshadow.backends.cuda.graph import FrameGraph
 from rtshadow.backends.cuda.memory import Buffer
 from rtshadow.backends.cuda.tensorrt.builder import read_source
 from rtshadow.face import mesh
 from rtshadow.face.finder import Finder
-from rtshadow.pipeline.geometry import Array, Box
+from rtshadow.pipeline.geometry import Array
 from train.paths import DATA
 
 _CLIP = DATA / "video" / "desk_1080p.mp4"
@@ -65,17 +66,17 @@ class _IdleNetwork:
         pass
 
 
-def _seeing(landmarks: Array) -> Callable[[FrameGraph, list[Box]], Any]:
+def _seeing(landmarks: Array) -> Callable[[FrameGraph, FramePlan[Buffer]], Any]:
     """`FrameGraph.faces` for a mesh that always sees these landmarks of the frame."""
     faces = FrameGraph.faces
 
-    def seen(graph: FrameGraph, views: list[Box]) -> Any:
-        (x, y, size, angle), outputs = views[0], graph._outputs.host
+    def seen(graph: FrameGraph, plan: FramePlan[Buffer]) -> Any:
+        (x, y, size, angle), outputs = plan.views[0], graph._outputs.host
         turned = (landmarks - complex(x, y)) * (np.exp(-1j * angle) * mesh.SIDE / size) + mesh.SIDE * (
             0.5 + 0.5j
         )
         outputs["landmarks"][0, :, :2], outputs["score"][0] = turned.view(float).reshape(-1, 2), 10
-        return faces(graph, views)
+        return faces(graph, plan)
 
     return seen
 

@@ -194,13 +194,10 @@ class EagerBackend:
             for head, (pixels, box), before in zip(plan.heads, patches, plan.states, strict=True)
         ]
         new_faces = self.finder.search(picture, plan.search)
-        faces = [
-            mesh.read(_array(landmarks), _array(score), view)
-            for (landmarks, score), view in zip(seen, plan.views, strict=True)
-        ]
+        views = plan.needed_views([bool(after.foreign.skips) for _, after in done])
+        faces = {i: mesh.read(_array(seen[i][0]), _array(seen[i][1]), view) for i, view in views.items()}
         changes = [both.fine if both.fine_share else both.coarse for both, _ in done]
-        states = [after for _, after in done]
-        return changes, FrameResult(faces, new_faces, states, calm=[bool(s.foreign.skips) for s in states])
+        return changes, FrameResult(faces, new_faces, [after for _, after in done])
 
 
 def _array(tensor: Tensor) -> Array:

@@ -42,8 +42,6 @@ class Planner(Generic[T]):
         self._lamps: dict[Rect, LampState] = {}
         #: The tracks that have a head in the current plan.
         self._corrected: list[Track] = []
-        #: The current plan's `optional_views`.
-        self._optional_views: dict[int, int] = {}
         self._shape: tuple[int, ...] | None = None
         self._timestamp: float | None = None
         self._elapsed = _DEFAULT_STEP
@@ -74,14 +72,14 @@ class Planner(Generic[T]):
         self._corrected = [track for track in tracks if track.opacity and (knobs.foreign or knobs.facial)]
         bystanders = self._tracker.bystanders
         lamps = place_lamps(tracks, bystanders, knobs, picture.shape, [*self._lamps], self._elapsed)
-        self._optional_views = {
+        optional_views = {
             tracks.index(track): head
             for head, track in enumerate(self._corrected)
             if track.can_coast(self._elapsed) and knobs.foreign
         }
         self._search = self._next_search(picture)
         return self._plan_heads(self._corrected, knobs)._replace(
-            optional_views=self._optional_views,
+            optional_views=optional_views,
             views=[track.view for track in tracks],
             search=self._search,
             lamps=[(lamp, self._lamps.get(lamp.region)) for lamp in lamps],
@@ -91,11 +89,11 @@ class Planner(Generic[T]):
         """Take in the result of the last plan. Returns the faces that were seen, largest first."""
         self._states = dict(zip(self._corrected, result.states, strict=True))
         self._lamps = {lamp.grid.region: lamp for lamp in result.lamps}
-        for view, (track, face) in enumerate(zip(self._tracker.tracks, result.faces, strict=True)):
-            if view in self._optional_views and result.calm[self._optional_views[view]]:
-                track.coast(self._elapsed)
+        for view, track in enumerate(self._tracker.tracks):
+            if view in result.faces:
+                track.update(result.faces[view], self._elapsed)
             else:
-                track.update(face, self._elapsed)
+                track.coast(self._elapsed)
         self._tracker.advance(self._elapsed)
         self._tracker.offer(result.new_faces, opacity=0.0)
         if self._search and result.new_faces:

@@ -29,21 +29,25 @@ class FramePlan(NamedTuple, Generic[T]):
     enabled: Enabled
     #: Each lamp with its state from the last frame's result, or None. Its light goes on after the heads.
     lamps: Sequence[tuple[Lamp, LampState | None]] = ()
-    #: From the index of a view to that of its head. The view's face is not needed if that head is calm.
+    #: From the index of a view to that of its head. The view's face is not needed if that head is calm
+    #: in this frame; see `Comparison`.
     optional_views: Mapping[int, int] = {}
+
+    def needed_views(self, calm: Sequence[bool] | Mapping[int, bool]) -> dict[int, Box]:
+        """The views whose faces are needed, by their index. `calm` says which heads are."""
+        spared = [view for view, head in self.optional_views.items() if calm[head]]
+        return {index: view for index, view in enumerate(self.views) if index not in spared}
 
 
 class FrameResult(NamedTuple, Generic[T]):
-    #: What the mesh saw in each view.
-    faces: list[Face | None]
+    #: What the mesh saw in each of the plan's `needed_views`.
+    faces: dict[int, Face | None]
     #: What the search found.
     new_faces: list[Face]
     #: For each head, the state to pass in with the next frame.
     states: list[HeadState[T]]
     #: For each lamp, its light and the state to pass in with the next frame.
     lamps: Sequence[LampState] = ()
-    #: For each head, whether it was calm; see `Comparison`. It means nothing without the foreign stage.
-    calm: Sequence[bool] = ()
 
 
 class Backend(Protocol[T]):

@@ -72,30 +72,25 @@ class CpuBackend:
         self, picture: Picture, plan: FramePlan[Array], copies: Sequence[Callable[[], None]]
     ) -> tuple[list[Array], FrameResult[Array]]:
         """`analyse`, with `copies` run among its jobs."""
-        stages, optional = self._stages, plan.optional_views
+        stages, optional = self._stages, plan.optional_views.values()
         states = [state or stages.blank for state in plan.states]
-        compared = {i: stages.compare(picture, plan.heads[i], states[i]) for i in optional.values()}
-        views = [i for i in range(len(plan.views)) if i not in optional or not compared[optional[i]].skips]
+        compared = {i: stages.compare(picture, plan.heads[i], states[i]) for i in optional}
+        views = plan.needed_views({index: bool(one.skips) for index, one in compared.items()})
         groups: list[Sequence[Callable[[], Any]]] = [
             [
                 partial(stages, picture, head, state, plan.enabled, compared.get(index))
                 for index, (head, state) in enumerate(zip(plan.heads, states, strict=True))
             ],
-            [partial(self.finder.landmarks, picture, plan.views[index]) for index in views],
+            [partial(self.finder.landmarks, picture, view) for view in views.values()],
             [partial(self.finder.search, picture, plan.search)] if plan.search else [],
             copies,
             [partial(light_people, self._segmenter, picture, *lamp) for lamp in plan.lamps],
         ]
         returned = iter(self._run([job for group in groups for job in group]))
         heads, seen, searches, _, lamps = (list(islice(returned, len(group))) for group in groups)
-        faces, states = dict(zip(views, seen, strict=True)), [state for _, state in heads]
-        return [ops.choose(*both) for both, _ in heads], FrameResult(
-            [faces.get(index) for index in range(len(plan.views))],
-            searches[0] if searches else [],
-            states,
-            lamps,
-            calm=[bool(state.foreign.skips) for state in states],
-        )
+        faces, new_faces = dict(zip(views, seen, strict=True)), searches[0] if searches else []
+        result = FrameResult(faces, new_faces, [state for _, state in heads], lamps)
+        return [ops.choose(*both) for both, _ in heads], result
 
 
 def _share(pool: ThreadPoolExecutor, jobs: Sequence[Callable[[], Any]]) -> list[Any]:

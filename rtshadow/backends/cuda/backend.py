@@ -61,7 +61,7 @@ class CudaBackend:
         with using(self._gpu, wait=True):
             graph, states = self._launch(plan, self._patches.upload(picture, boxes), composite=False)
             new_faces = self.finder.search(picture, plan.search)
-        return graph.changes(), FrameResult(graph.faces(plan.views), new_faces, states, lamps, graph.calm())
+        return graph.changes(), FrameResult(graph.faces(plan), new_faces, states, lamps)
 
     def accept(self, rgb: object, out: object) -> tuple[Picture, Array]:
         if not frames.on_gpu(rgb):
@@ -94,7 +94,7 @@ class CudaBackend:
             new_faces = self.finder.search(picture, plan.search)
         if plan.heads or lamps:
             self._patches.paste(out)
-        return FrameResult(graph.faces(plan.views), new_faces, states, lamps, graph.calm())
+        return FrameResult(graph.faces(plan), new_faces, states, lamps)
 
     def close(self) -> None:
         # These hold every graph, engine and pinned buffer.
@@ -113,13 +113,13 @@ class CudaBackend:
             graph, states = self._launch(plan, regions, composite=True)
             lit = [describe(picture.array[slices(lamp.light.rect)]) for lamp in lamps]
             lamps = self._lights.queue(lamps, lit)
-        return FrameResult(graph.faces(plan.views), searched.new_faces, states, lamps, graph.calm())
+        return FrameResult(graph.faces(plan), searched.new_faces, states, lamps)
 
     def _lamps(self, picture: Picture, plan: FramePlan[Buffer]) -> list[LampState]:
         return [light_people(self._segmenter, picture, *lamp) for lamp in plan.lamps]
 
     def _search_only(self, picture: Picture, plan: FramePlan[Buffer]) -> FrameResult[Buffer]:
-        return FrameResult([], self.finder.search(picture, plan.search), [])
+        return FrameResult({}, self.finder.search(picture, plan.search), [])
 
     def _launch(
         self, plan: FramePlan[Buffer], regions: list[Region], composite: bool

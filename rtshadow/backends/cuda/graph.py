@@ -121,14 +121,11 @@ class FrameGraph:
         self._launch()
         self._outputs.download()
 
-    def faces(self, views: list[Box]) -> list[Face | None]:
-        """What the mesh saw in each view."""
+    def faces(self, plan: FramePlan[Buffer]) -> dict[int, Face | None]:
+        """What the mesh saw in each view that is needed."""
         outputs = self._outputs.host
-        return [mesh.read(*seen) for seen in zip(outputs["landmarks"], outputs["score"], views, strict=True)]
-
-    def calm(self) -> list[bool]:
-        """For each head, whether it was calm."""
-        return [skips != 0 for skips in self._outputs.host["skips"].tolist()]
+        views = plan.needed_views([skips != 0 for skips in outputs["skips"].tolist()])
+        return {i: mesh.read(outputs["landmarks"][i], outputs["score"][i], view) for i, view in views.items()}
 
     def changes(self) -> list[Array]:
         """The change of each head, unless the graph composites."""
