@@ -140,7 +140,9 @@ def _sigmas(x: Array, y: Array, least: float) -> Array:
             third[j] = min(third[j], max(second[j], apart))
             second[j] = min(second[j], max(first[j], apart))
             first[j] = min(first[j], apart)
-    return np.maximum(fourth, f32(least))
+    for j in range(x.size):
+        fourth[j] = max(fourth[j], f32(least))
+    return fourth
 
 
 @compiled

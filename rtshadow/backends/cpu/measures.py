@@ -73,4 +73,7 @@ def mean_lift(green: Array, scale: Array, offset: Array, least: float) -> float:
                 least
             )
             sums[j] += lift if (lift > 0) & (lift < f32(1e30)) else f32(0)
-    return float(sums.sum()) / green.size
+    total = 0.0
+    for value in sums:  # NumPy's `sum` would load 14 MB of Numba's modules
+        total += value
+    return total / green.size

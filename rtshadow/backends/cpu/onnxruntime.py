@@ -1,6 +1,7 @@
 """ONNX models on the CPU."""
 
 import os
+from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from types import ModuleType
@@ -8,6 +9,8 @@ from types import ModuleType
 from rtshadow.errors import ModelError, one_line
 from rtshadow.models import is_shipped
 from rtshadow.pipeline.geometry import Array
+
+_AS_MUCH_AS_ASKED = 1
 
 
 @cache
@@ -20,6 +23,11 @@ def library() -> ModuleType:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()  # for a program that has imported it already
+    # One pool of memory for all networks saves 20 MB. Only sessions that ask for it get it.
+    memory = "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
+    with suppress(RuntimeError):  # the program has made such a pool already
+        pool = onnxruntime.OrtArenaCfg({"arena_extend_strategy": _AS_MUCH_AS_ASKED})
+        onnxruntime.create_and_register_allocator(onnxruntime.OrtMemoryInfo(*memory), pool)
     return onnxruntime
 
 
@@ -31,6 +39,7 @@ class OnnxRunner:
         options = onnxruntime.SessionOptions()
         # The networks are so small that two of them side by side beat one split over two threads.
         options.intra_op_num_threads = 1
+        options.add_session_config_entry("session.use_env_allocators", "1")
         options.log_severity_level = 4
         self._path = path
         try:
