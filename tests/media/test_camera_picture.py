@@ -60,6 +60,7 @@ def test_other_frames_do_not_fit():
         *(source(rgb, n) for n in ("gray", "gbrp")),
     ]
     assert not any(picture.fits_i420 for picture in others)
+    assert np.array_equal(to_i420(CameraPicture(others[1])), to_i420(others[1][:, :]))
 
 
 def test_a_patch_adds_only_its_difference():

@@ -13,10 +13,10 @@ _PLANAR = {"yuyv422": "yuv422p", "uyvy422": "yuv422p", "nv12": "yuv420p"}
 _BAND = 120
 
 
-def to_rgb(picture: FramePicture) -> np.ndarray:
-    """The whole picture, H×W×3 uint8."""
+def to_rgb(picture: FramePicture) -> Pixels:
+    """The whole picture. One of 8 bits is converted only as it is read."""
     if depth(picture.frame.format) == 8:
-        return picture[:, :]
+        return CameraPicture(picture)
     # A deeper picture is converted in several steps. In bands, they need a third of the memory.
     rgb = np.empty(picture.shape, np.uint8)
     for top in range(0, len(rgb), _BAND):
@@ -47,7 +47,5 @@ class Decoder:
             return None
         # FFmpeg only unpacks: its quick conversion to RGB turns white into 253, and its exact one is slow.
         frame = self._reformatter.reformat(frames[-1], format=_PLANAR.get(frames[-1].format.name), threads=1)
-        picture = FramePicture(frame, Orientation())
-        if picture.fits_i420 and self._width in (None, frame.width):
-            return CameraPicture(picture)
-        return to_rgb(picture)[:, : self._width]
+        rgb = to_rgb(FramePicture(frame, Orientation()))
+        return rgb if self._width in (None, frame.width) else rgb[:, : self._width]

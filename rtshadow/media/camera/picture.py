@@ -12,7 +12,7 @@ from rtshadow.media.video.picture import FramePicture
 
 
 class Patch(NamedTuple):
-    """A changed rectangle, whose corner and sides are even."""
+    """A changed rectangle, whose edges are even where they are not the picture's."""
 
     x: int
     y: int
@@ -24,14 +24,19 @@ class Patch(NamedTuple):
 class CameraPicture:
     """Stands for a read-only H×W×3 uint8 RGB array. A slice converts a part, and `np.asarray` the whole."""
 
+    dtype = np.dtype(np.uint8)
+
     def __init__(self, source: FramePicture, patches: Sequence[Patch] = ()) -> None:
-        """`source.fits_i420` must hold."""
+        """`source` has 8 bits a sample."""
         self.shape = source.shape
         self._source, self._patches = source, patches
         self._whole: np.ndarray | None = None
 
-    def __getitem__(self, key: tuple[slice, slice], /) -> np.ndarray:
-        return np.asarray(self)[key] if self._patches else self._source[key]
+    def __getitem__(self, key: Any, /) -> np.ndarray:
+        match key:
+            case (slice(), slice()) if not self._patches:
+                return self._source[key]
+        return np.asarray(self)[key]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if self._whole is None:
@@ -46,7 +51,9 @@ class CameraPicture:
         return CameraPicture(self._source, patches)
 
     def i420(self) -> np.ndarray:
-        """As `to_i420`, from the camera's own planes. Only a patch's difference is converted and added."""
+        """As `to_i420`, from the frame's own planes if they fit. Then only the patches are converted."""
+        if not self._source.fits_i420:
+            return to_i420(np.asarray(self))
         out = np.empty((self.shape[0] * 3 // 2, self.shape[1]), np.uint8)
         self._source.fill_i420(_planes(out))
         for x, y, before, after in self._patches:
