@@ -166,9 +166,9 @@ def test_a_signal_leaves_a_whole_recording(tmp_path, config, name):
 
 HANGS = """
 import threading, rtshadow.cli, rtshadow.enhancer as module
-def process(self, rgb, timestamp, frames=iter(range(1))):
-    return threading.Event().wait() if next(frames, None) is None else rgb
-module.Enhancer.process = process
+def analyse(self, picture, timestamp, frames=iter(range(1))):
+    return threading.Event().wait() if next(frames, None) is None else []
+module.Enhancer.analyse = analyse
 module.Enhancer.close = lambda self: threading.Event().wait()
 module.Enhancer.warm_up = lambda self: None
 rtshadow.cli.main()
