@@ -33,7 +33,7 @@ IDLE_WEIGHT = 0.01
 MAX_SKIPS = 7
 #: It is skipped only while its last maps do less than this to the crop, as a root mean square. So it runs
 #: in every frame under a cast shadow.
-IDLE_CHANGE = 0.15 / 255
+IDLE_CHANGE = 0.04 / 255
 #: It is also not skipped once the light has changed. The crop is compared in this many cells a side. A cell
 #: counts by as much as its relative change is over LIGHT_NOISE, and the mean must stay below NEW_LIGHT.
 CELLS, LIGHT_NOISE, NEW_LIGHT = 64, 0.04, 0.0004
