@@ -26,7 +26,12 @@ TREE = WORK / "tree"
 BOOT_MODULES = ("virtio_pci", "9pnet_virtio", "9p")
 TESTS = "tests/live/test_devices.py"
 #: Settings of both the guest and the step that compiles for it.
-SHARED = {"NUMBA_CPU_NAME": "generic", "PYTHONPYCACHEPREFIX": str(WORK / "bytecode"), "RTSHADOW_GUEST": "1"}
+SHARED = {
+    "NUMBA_CPU_NAME": "generic",
+    "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+    "PYTHONPYCACHEPREFIX": str(WORK / "bytecode"),
+    "RTSHADOW_GUEST": "1",
+}
 INIT = """#!/busybox sh
 for module in /modules/*; do /busybox insmod $module; done
 /busybox mount -t 9p -o trans=virtio,version=9p2000.L,ro,cache=loose,msize=512000 host /host
@@ -152,7 +157,8 @@ def main() -> None:
         "MODPROBE_OPTIONS": f"-d {TREE}",
         "NUMBA_CACHE_DIR": "/run/numba",
     }
-    tests = [sys.executable, "-m", "pytest", "-v", "--color=no", "-p", "no:cacheprovider", TESTS]
+    tests = [sys.executable, "-m", "pytest", "-v", "--color=no", "-p", "no:cacheprovider"]
+    tests += [] if any(argument.startswith("tests") for argument in pytest_args) else [TESTS]
     command = shlex.join(
         ["env", "-C", str(ROOT), *(f"{k}={v}" for k, v in settings.items()), *tests, *pytest_args]
     )

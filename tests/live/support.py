@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import av
@@ -20,6 +20,8 @@ from rtshadow.errors import DeviceError, InputError
 from rtshadow.knobs import LIMITS, Knobs
 from rtshadow.live.capture import Capture
 from rtshadow.live.effect import Effect
+from rtshadow.live.panel.controls import Controls
+from rtshadow.live.panel.launch import open_preview
 from rtshadow.live.sinks import ThreadedSink
 from rtshadow.live.stream import Stream
 from rtshadow.media.camera.types import CapturedFrame, Mode
@@ -161,6 +163,18 @@ def running(stream, each_tick=lambda: None, close=True):
     finally:
         stop.set()
         thread.join()
+
+
+@contextmanager
+def one_run():
+    """A scripted camera with the preview that the command would open."""
+    stream = make_stream(ScriptedCamera(size=(640, 360), period=0.1))
+    with ExitStack() as stack:
+        controls = Controls(stream, stream.capture.mode, set())
+        preview = open_preview(controls, None, stack)
+        stream.sinks.append(preview)
+        with running(stream, controls.saver.save_if_due, close=False):
+            yield preview
 
 
 @contextmanager

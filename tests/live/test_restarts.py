@@ -5,23 +5,18 @@ import os
 import re
 import signal
 import threading
-from contextlib import ExitStack, contextmanager
 
 import pytest
 
 from rtshadow.live.panel import launch
-from rtshadow.live.panel.controls import Controls
-from rtshadow.media.camera.discovery import DEFAULT_MODE
 from tests.live.support import (
     LIFTED,
     LIFTER,
-    ScriptedCamera,
     eventually,
     free_port,
     live,
-    make_stream,
+    one_run,
     panel_address,
-    running,
     shows,
     taken_port,
 )
@@ -36,17 +31,6 @@ def port(monkeypatch):
     """The default port of this test."""
     monkeypatch.setattr(launch, "DEFAULT_PORT", free_port())
     return launch.DEFAULT_PORT
-
-
-@contextmanager
-def one_run():
-    """A scripted camera with the preview that the command would open."""
-    stream = make_stream(ScriptedCamera(size=(640, 360), period=0.1))
-    with ExitStack() as stack:
-        preview = launch.open_preview(Controls(stream, DEFAULT_MODE, set()), None, stack)
-        stream.sinks.append(preview)
-        with running(stream, close=False):
-            yield preview
 
 
 def test_a_bookmark_and_an_open_tab_survive_a_restart(tab):
