@@ -103,6 +103,14 @@ def live(
     soften: options.Soften = None,
     fill: options.Fill = None,
     brighten: options.Brighten = None,
+    warmth: options.Warmth = None,
+    hold_brightness: Annotated[
+        bool,
+        typer.Option(
+            "--hold-brightness",
+            description="Keep the face at this camera's stored level, which --brighten sets anew.",
+        ),
+    ] = False,
     faces: options.Faces = 1,
     device: options.Device = None,
     model: options.Model = None,
@@ -123,7 +131,7 @@ def live(
 
     from rtshadow.live.run import Request, run_live
 
-    knobs = given(remove=remove, soften=soften, fill=fill, brighten=brighten)
+    knobs = given(remove=remove, soften=soften, fill=fill, brighten=brighten, warmth=warmth)
     request = Request(
         source=source,
         to=_destinations(to) if to else None,
@@ -134,6 +142,7 @@ def live(
         port=port,
         loop=loop,
         always_on=always_on,
+        hold_brightness=hold_brightness,
         browser=not no_browser,
         enhancer=knobs | given(faces=faces, device=device, model=model),
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,6 +23,8 @@ class Effect:
         self.enhancer = enhancer
         self.enabled = True
         self.notice = Notice()
+        #: Called after each frame with the enhancer, the untouched picture and its time.
+        self.after_each: Callable[[Enhancer, np.ndarray, float], None] = lambda *_: None
         #: Whether the last frame held a face; None if the enhancer did not run.
         self.face: bool | None = None
         #: The same for the whole run.
@@ -39,6 +42,7 @@ class Effect:
             self._last = seconds
             # Not in place: a failure half way through must leave the plain picture whole.
             result = self.enhancer.process(rgb, timestamp=seconds)
+            self.after_each(self.enhancer, rgb, seconds)
         except Exception as error:
             self.notice.show(
                 f"the effect failed, so the plain picture goes out ({type(error).__name__}: {error})"

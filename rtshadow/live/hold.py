@@ -4,17 +4,22 @@ It reads the camera's picture and works out the knob from the tone curve. With n
 cannot overshoot.
 """
 
+from __future__ import annotations
+
 import math
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
-from rtshadow.enhancer import Enhancer
 from rtshadow.errors import InputError
 from rtshadow.face.mesh import Face
 from rtshadow.knobs import LIMITS
 from rtshadow.pipeline.geometry import Array
 from rtshadow.pipeline.reference import tone, white
+
+if TYPE_CHECKING:
+    from rtshadow.enhancer import Enhancer
 
 #: The face is read at this many spots. Each is the mean of nine pixels, this many face sizes apart.
 _SPOTS, _SPREAD = 64, 0.025

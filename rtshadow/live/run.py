@@ -5,15 +5,17 @@ import logging
 import os
 import time
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cv2
 
 from rtshadow.errors import DeviceError, InputError
+from rtshadow.knobs import LIMITS
 from rtshadow.live.capture import Capture
 from rtshadow.live.effect import Effect
+from rtshadow.live.holder import Holder
 from rtshadow.live.panel.controls import Controls
 from rtshadow.live.panel.launch import open_browser, open_preview
 from rtshadow.live.saver import Saver
@@ -27,6 +29,9 @@ from rtshadow.media.camera.discovery import DEFAULT_MODE
 from rtshadow.media.camera.types import Mode
 from rtshadow.media.camera.virtual import open_virtual
 from rtshadow.media.recording import Recording
+
+if TYPE_CHECKING:
+    from rtshadow.enhancer import Enhancer
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +57,7 @@ class Request:
     port: int | None = None
     loop: bool = False
     always_on: bool = False
+    hold_brightness: bool = False
     #: Whether to show the panel in a browser, where there is a terminal and a desktop.
     browser: bool = True
     #: Keywords for `Enhancer`.
@@ -74,13 +80,13 @@ def run_live(request: Request) -> bool:
     # OpenCV's pool costs more in waking and spinning than it saves on one frame.
     cv2.setNumThreads(1)
     stored = load_settings()
-    camera = stored.pop("camera", None)
+    knobs = {name: value for name, value in stored.items() if name in LIMITS}
     _check_stats_file(request)
     wanted = Mode(*(request.size or DEFAULT_MODE[:2]), request.fps or DEFAULT_MODE.fps)
 
     with stop_requests() as stopped, ExitStack() as last, ExitStack() as stack:
         if request.source is None:
-            source: Source = _default_camera(camera, wanted)
+            source: Source = _default_camera(stored.get("camera"), wanted)
         else:
             source = open_source(request.source, wanted, stack, loop=request.loop, fps=request.fps)
         # Opened once before anything else, to fail early and to learn the size.
@@ -92,15 +98,17 @@ def run_live(request: Request) -> bool:
 
         from rtshadow.enhancer import Enhancer
 
-        enhancer = last.enter_context(Enhancer(**(stored | request.enhancer), wait=False))
-        enhancer.warm_up()
+        enhancer = last.enter_context(Enhancer(**(knobs | request.enhancer), wait=False))
         stream = Stream(
             Capture(source, mode), Effect(enhancer), size=request.size, always_on=request.always_on
         )
         stream.sinks += writers.sinks
         saver = Saver(request.source)
-        if request.to is None or request.to.preview:
-            controls = Controls(stream, wanted, writers.devices, saver)
+        holder = _add_holder(stream, saver, request, stored)
+        panel = request.to is None or request.to.preview
+        _warm_up(enhancer, light=panel or holder.on)
+        if panel:
+            controls = Controls(stream, wanted, writers.devices, saver, holder)
             controls.no_calls = writers.no_calls
             _add_panel(stream, controls, request, stack)
 
@@ -120,6 +128,26 @@ def run_live(request: Request) -> bool:
             # All is saved and released. A normal exit would wait for the enhancer, or abort inside it.
             os._exit(1)
     return not any(sink.failure.text for sink in stream.sinks)
+
+
+def _add_holder(stream: Stream, saver: Saver, request: Request, stored: dict[str, Any]) -> Holder:
+    holder = Holder(stream.capture, saver, stored.get("levels"))
+    stream.effect.after_each = holder.update
+    if "brighten" in request.enhancer:
+        # The flag wins over a stored hold. With --hold-brightness it sets the level anew.
+        holder.switch(request.hold_brightness)
+    else:
+        holder.on = request.hold_brightness or stored.get("hold_brightness", False)
+    return holder
+
+
+def _warm_up(enhancer: "Enhancer", light: bool) -> None:
+    """`light` readies the light on the person too, which takes seconds the first time: too long in a call."""
+    knobs = enhancer.knobs
+    if light:
+        enhancer.knobs = replace(knobs, brighten=1.0)
+    enhancer.warm_up()
+    enhancer.knobs = knobs
 
 
 def _add_panel(stream: Stream, controls: Controls, request: Request, stack: ExitStack) -> None:

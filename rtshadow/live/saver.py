@@ -18,6 +18,7 @@ class Saver:
         self.notice = Notice()
         self._source = source
         self._unsaved: dict[str, Any] = {}
+        self._levels: dict[str, float | None] = {}
         self._lock = threading.Lock()
         self._retry = float("-inf")
 
@@ -26,6 +27,11 @@ class Saver:
         with self._lock:
             self._unsaved[name] = value
             self._retry = float("-inf")
+
+    def put_level(self, camera: str, level: float | None) -> None:
+        """Notes the brightness that is held for one camera. None removes it."""
+        self._levels = self._levels | {camera: level}
+        self.put("levels", self._levels)
 
     def save_if_due(self) -> None:
         if time.perf_counter() >= self._retry:

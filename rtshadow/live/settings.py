@@ -17,6 +17,7 @@ from rtshadow.files import atomic_write
 from rtshadow.knobs import LIMITS, Knobs
 
 VERSION = 1
+_NAMES = (*LIMITS, "camera", "hold_brightness", "levels")
 
 
 def config_folder() -> Path:
@@ -44,19 +45,34 @@ def write_private(path: Path, text: str) -> None:
 
 
 def check_setting(name: str, value: object) -> None:
-    """Raises InputError unless `value` is fit for a knob or for `camera`."""
+    """Raises InputError unless `value` is fit for the setting `name`."""
     if name in LIMITS:
         # JSON's true is a number to Python.
         knob: dict[str, Any] = {name: str(value).lower() if isinstance(value, bool) else value}
         Knobs(**knob)
-    elif name != "camera":
-        raise InputError(f"unknown setting {name!r}; there are {', '.join(LIMITS)} and camera")
-    elif not isinstance(value, str) or not value:
+    elif name not in _NAMES:
+        raise InputError(f"unknown setting {name!r}; there are {', '.join(_NAMES)}")
+    elif name == "camera" and not (isinstance(value, str) and value):
         raise InputError(f"camera must be a name in quotes, not {value!r}")
+    elif name == "hold_brightness" and not isinstance(value, bool):
+        raise InputError(f"hold_brightness must be true or false, not {value!r}")
+    elif name == "levels":
+        _check_levels(value)
+
+
+def _check_levels(pairs: object) -> None:
+    """`pairs` is a JSON object as `load_settings` reads it."""
+    if not isinstance(pairs, tuple):
+        raise InputError('levels must be cameras and numbers between { and }, such as {"Webcam": 55}')
+    for camera, level in pairs:
+        if not isinstance(level, float) or not 0 <= level <= 100:
+            raise InputError(f"the level of {camera!r} must be a number from 0 to 100, not {level!r}")
+        if sum(camera == other for other, _ in pairs) > 1:
+            raise InputError(f"the level of {camera!r} stands twice")
 
 
 def load_settings() -> dict[str, Any]:
-    """The knobs and the camera that the file holds. Raises InputError with the file and the line."""
+    """The settings that the file holds. Raises InputError with the file and the line."""
     path = settings_file()
 
     def broken(line: int, cause: object) -> InputError:
@@ -90,15 +106,22 @@ def load_settings() -> dict[str, Any]:
                 raise InputError(f"this release reads version {VERSION} only, not {value!r}")
         except InputError as error:
             raise broken(text.count("\n", 0, position) + 1, error) from error
-        settings[name] = value
+        settings[name] = dict(value) if name == "levels" else value
     settings.pop("version", None)
     return settings
 
 
 def save_settings(changes: dict[str, Any]) -> None:
-    """Changes these settings and keeps the rest, so that a flag lasts for its own run only."""
+    """Changes these settings and keeps the rest, so that a flag lasts for its own run only.
+
+    In `levels` too, the cameras that are not named are kept. A level of None is removed.
+    """
     with _locked():
-        settings = {"version": VERSION} | load_settings() | changes
+        stored = load_settings()
+        settings = {"version": VERSION} | stored | changes
+        if "levels" in changes:
+            levels = stored.get("levels", {}) | changes["levels"]
+            settings["levels"] = {camera: level for camera, level in levels.items() if level is not None}
         write_private(settings_file(), json.dumps(settings, indent=2, ensure_ascii=False) + "\n")
 
 

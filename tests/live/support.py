@@ -57,6 +57,10 @@ class Lifter:
         self.resets = 0
         self.before_each = lambda: None
 
+    @property
+    def brighten(self):
+        return self.knobs.brighten
+
     def __setattr__(self, name, value):
         if name in LIMITS:
             name, value = "knobs", dataclasses.replace(self.knobs, **{name: value})

@@ -6,21 +6,34 @@ import os
 import signal
 import subprocess
 import sys
+import time
 import urllib.request
 import webbrowser
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 
 import rtshadow.enhancer
 from rtshadow.cli import main
-from rtshadow.live import stream
+from rtshadow.live import holder, run, stream
 from rtshadow.live.panel import launch
-from rtshadow.live.settings import save_settings
+from rtshadow.live.settings import load_settings, save_settings
 from rtshadow.media.camera import discovery
-from rtshadow.media.camera.types import CameraInfo, Mode
+from rtshadow.media.camera.types import CameraInfo, CapturedFrame, Mode
 from rtshadow.media.recording import Recording
-from tests.live.support import ROOT, Lifter, eventually, free_port, live, panel_address, played, taken_port
+from tests.live.support import (
+    PATIENCE,
+    ROOT,
+    Lifter,
+    ScriptedCamera,
+    eventually,
+    free_port,
+    live,
+    panel_address,
+    played,
+    taken_port,
+)
 
 posix = pytest.mark.skipif(os.name != "posix", reason="POSIX signals and limits")
 
@@ -66,6 +79,27 @@ def test_a_file_is_enhanced_to_its_end_and_flags_override_the_settings(call, tmp
     assert plain < 5
     assert change_of_face("lit.mkv", "--remove", 1) > plain + 1
     assert json.loads((tmp_path / "config/settings.json").read_text())["remove"] == 0
+
+
+def test_the_flags_for_warmth_and_a_held_brightness_reach_the_stream(call, monkeypatch, shadowed):
+    camera, enhancers = ScriptedCamera(size=shadowed.shape[1::-1]), []
+    camera.read = lambda _: time.sleep(0.05) or CapturedFrame(shadowed, time.perf_counter())
+    monkeypatch.setattr(run, "_default_camera", lambda *_: camera)
+    monkeypatch.setattr(holder, "SETTLING", 0)
+    monkeypatch.setattr(run, "_report", lambda stream, _: enhancers.append(stream.effect.enhancer))
+    monkeypatch.setattr(run, "stop_requests", lambda: nullcontext(lambda: "levels" in load_settings()))
+    flags = ("--hold-brightness", "--brighten", 0.5, "--warmth", -0.25, "--seconds", PATIENCE)
+    assert call("--to", "call.mp4", *flags) == 0
+    assert list(load_settings()) == ["levels"] and 20 < load_settings()["levels"][camera.label] < 90
+    assert (enhancers[0].brighten, enhancers[0].warmth) == (0.5, -0.25)
+
+
+def test_the_panel_finds_the_light_ready_and_the_knobs_as_they_were(call, monkeypatch):
+    warmed = []
+    monkeypatch.setattr(rtshadow.enhancer, "Enhancer", Lifter)
+    monkeypatch.setattr(Lifter, "warm_up", lambda self: warmed.append((self, self.knobs.light)))
+    assert call("--source", "demo", "--seconds", 0.1, "--port", 0) == 0
+    assert [(enhancer.knobs.light, light) for enhancer, light in warmed] == [(False, True)]
 
 
 def test_no_face_gives_a_notice_and_a_portrait_size_is_kept(call, tmp_path, caplog):

@@ -1,11 +1,12 @@
 """The pages, in headless Chromium."""
 
 import threading
+from dataclasses import asdict
 
 import pytest
 
 from rtshadow.errors import InputError
-from rtshadow.knobs import DEFAULTS, LIMITS
+from rtshadow.knobs import DEFAULTS, LIMITS, LOOKS
 from rtshadow.live import capture, stream
 from rtshadow.live.panel import controls
 from rtshadow.live.pictures import PLACEHOLDER_COLOUR
@@ -50,19 +51,22 @@ def test_every_control_works_by_keyboard_and_knobs_are_kept(page, served):
 
     expect(page.locator("#divider")).to_be_visible()
     page.locator("#divider").focus()
+    press("#pause")
     press("#enabled", "Space")
     eventually(lambda: shows(page, "#picture", SCENE, SCENE))
+    for name in LOOKS:
+        press(f"#looks :text-is('{name}')")
     press("#remove", "Home", *["ArrowRight"] * 3)
     press("#soften", "End")
     press("#fill", "Home")
     press("#brighten", "End")
-    press("#warmth")
-    eventually(lambda: load_settings() == {"remove": 0.03, "soften": 1, "fill": 0, "brighten": 2})
-    assert served.enhancer.knobs.remove == 0.03
+    press("#warmth", "Home")
+    knobs = {"remove": 0.03, "soften": 1, "fill": 0, "brighten": 2, "warmth": -1}
+    press("#hold", "Space")
+    eventually(lambda: load_settings() == knobs | {"hold_brightness": True})
+    assert asdict(served.enhancer.knobs) == knobs and served.controls.holder.on
+    expect(page.locator("output[for=warmth]")).to_have_text("100% cooler")
     expect(page.locator("output[for=brighten]")).to_have_text("+2.00 stops")
-    press("#defaults", "Enter")
-    eventually(lambda: served.enhancer.knobs == DEFAULTS)
-    expect(page.locator("#remove")).to_have_value("1")
 
     desk, marked_up = served.cameras
     expect(page.locator("#camera option")).to_have_count(2)
@@ -70,13 +74,25 @@ def test_every_control_works_by_keyboard_and_knobs_are_kept(page, served):
     press("#use", "Enter")
     eventually(lambda: marked_up.lit and not desk.lit and load_settings().get("camera") == marked_up.label)
     assert page.locator("#camera option").all_text_contents() == [desk.label, marked_up.label]
-    press("#pause", "Enter")
-    expect(page.locator("#status")).to_have_text("Paused")
-    eventually(lambda: not marked_up.lit)
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     press("#copy", "Enter")
     expect(page.locator("#copied")).to_contain_text("Copied")
     assert page.evaluate("navigator.clipboard.readText()") == served.preview.view_url
+    page.locator("#pause").press("Enter")
+    expect(page.locator("#status")).to_have_text("Paused")
+    eventually(lambda: not marked_up.lit)
+
+
+def test_one_click_sets_a_look_which_is_marked_until_a_slider_moves(page, served):
+    marked = page.locator("#looks [aria-pressed=true]")
+    for name, knobs in reversed(LOOKS.items()):
+        page.get_by_role("button", name=name).click()
+        expect(marked).to_have_text(name)
+        expect(page.locator("#brighten")).to_have_value(f"{knobs.brighten:g}")
+        assert served.enhancer.knobs == knobs
+    eventually(lambda: load_settings() == asdict(DEFAULTS))
+    page.locator("#warmth").press("End")
+    expect(marked).to_have_count(0)
 
 
 def test_figures_and_faults_are_shown_as_text(page, served):

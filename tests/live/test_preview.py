@@ -173,6 +173,7 @@ async def test_the_view_token_sees_the_result_and_nothing_else(client, served):
         '{"fill": NaN}',
         '{"paused": "no"}',
         '{"model": "x"}',
+        '{"levels": {}}',
         '{"camera": "our own output"}',
         "[",
         "1",

@@ -32,6 +32,12 @@ def test_copies_that_share_the_folder_agree_on_the_token_and_lose_no_change():
     assert load_settings() == {"remove": 0.1, "soften": 0.2, "fill": 0.3, "camera": "Desk"}
 
 
+def test_a_level_is_changed_for_its_own_camera_only():
+    save_settings({"levels": {"Desk": 40, "Laptop": 50, "Phone": 60}})
+    save_settings({"levels": {"Desk": 45.5, "Phone": None}})
+    assert load_settings() == {"levels": {"Desk": 45.5, "Laptop": 50}}
+
+
 def test_each_source_has_a_pause_of_its_own():
     save_pause(None, True)
     save_pause("/dev/video2", True)
@@ -58,6 +64,12 @@ def test_a_file_saved_by_notepad_is_read(config):
         (b'"remove": 0.2', "stands twice"),
         (b'"camera": 0', "a name in quotes"),
         (b'"camera": "B\xfcro"', "not UTF-8"),
+        (b'"warmth": -1.5', "from -1 to 1"),
+        (b'"hold_brightness": "yes"', "true or false"),
+        (b'"levels": 55', "cameras and numbers"),
+        (b'"levels": {"Desk": 101}', "'Desk' must be a number from 0 to 100"),
+        (b'"levels": {"Desk": true}', "'Desk' must be a number from 0 to 100"),
+        (b'"levels": {"Desk": 1, "Desk": 2}', "'Desk' stands twice"),
         (b'"version": 2', "version 1 only"),
     ],
     ids=lambda value: value[:20],

@@ -5,7 +5,8 @@ from dataclasses import asdict
 from typing import Any
 
 from rtshadow.errors import DeviceError, InputError, one_line
-from rtshadow.knobs import DEFAULTS, LIMITS
+from rtshadow.knobs import LIMITS, LOOKS, LOWEST
+from rtshadow.live.holder import Holder
 from rtshadow.live.saver import Saver
 from rtshadow.live.settings import check_setting
 from rtshadow.live.sources import CameraSource
@@ -16,10 +17,16 @@ from rtshadow.media.camera.types import Mode
 
 class Controls:
     def __init__(
-        self, stream: Stream, wanted: Mode, own_devices: set[str], saver: Saver | None = None
+        self,
+        stream: Stream,
+        wanted: Mode,
+        own_devices: set[str],
+        saver: Saver | None = None,
+        holder: Holder | None = None,
     ) -> None:
         """`own_devices` are the virtual cameras that we write, which must not be offered as sources."""
         self.saver = saver or Saver()
+        self.holder = holder or Holder(stream.capture, self.saver)
         #: Why a camera's picture reaches no call, if the user would expect it to.
         self.no_calls = ""
         self._stream = stream
@@ -44,8 +51,9 @@ class Controls:
         no_calls = self.no_calls if capture.source.is_camera else ""
         return {
             "knobs": asdict(effect.enhancer.knobs),
-            "ranges": {name: (0, highest) for name, highest in LIMITS.items()},
-            "defaults": asdict(DEFAULTS),
+            "ranges": {name: (LOWEST[name], highest) for name, highest in LIMITS.items()},
+            "looks": {name: asdict(knobs) for name, knobs in LOOKS.items()},
+            "hold_brightness": self.holder.on,
             "enabled": effect.enabled,
             "paused": stream.paused,
             "camera": capture.source.label,
@@ -72,28 +80,45 @@ class Controls:
         return f"{one_line(end)}; the terminal has the details" if end else ""
 
     def change(self, name: str, value: object) -> None:
-        """Sets a knob, `enabled`, `paused` or `camera`. Raises Error for anything else."""
-        if name in ("enabled", "paused"):
-            if not isinstance(value, bool):
-                raise InputError(f"{name} must be true or false")
-            if name == "enabled":
-                self._stream.effect.enabled = value
-                return
-            self._stream.paused = value
-        else:
+        """Sets a knob, `enabled`, `paused`, `hold_brightness` or `camera`. Raises Error for anything else."""
+        if name in LIMITS:
+            self._set_knob(name, value)
+        elif name == "camera":
             check_setting(name, value)
-            if name in LIMITS:
-                setattr(self._stream.effect.enhancer, name, value)
-            elif value in self._clips:
-                self._stream.capture.source = self._clips[str(value)]
-                return
-            else:
-                self._use_camera(str(value))
-        self.saver.put(name, value)
+            self._use_source(str(value))
+        elif name not in ("enabled", "paused", "hold_brightness"):
+            raise InputError(f"unknown control {name!r}")
+        elif not isinstance(value, bool):
+            raise InputError(f"{name} must be true or false")
+        elif name == "enabled":
+            self._stream.effect.enabled = value
+        elif name == "paused":
+            self._stream.paused = value
+            self.saver.put(name, value)
+        else:
+            self._switch_hold(value)
 
-    def _use_camera(self, label: str) -> None:
-        if label == self._stream.capture.source.label:
+    def _set_knob(self, name: str, value: object) -> None:
+        check_setting(name, value)
+        setattr(self._stream.effect.enhancer, name, value)
+        self.saver.put(name, value)
+        if name == "brighten" and self.holder.on:
+            self.holder.take_new_level()
+
+    def _switch_hold(self, on: bool) -> None:
+        if self.holder.on and not on:
+            # The next run starts with the knob where the hold has left it.
+            self.saver.put("brighten", self._stream.effect.enhancer.brighten)
+        self.holder.switch(on)
+        self.saver.put("hold_brightness", on)
+
+    def _use_source(self, label: str) -> None:
+        capture = self._stream.capture
+        if label in self._clips:
+            capture.source = self._clips[label]
             return
-        if label not in self._cameras:
-            raise InputError(f"camera {label!r} not found")
-        self._stream.capture.source = CameraSource(label, self._wanted)
+        if label != capture.source.label:
+            if label not in self._cameras:
+                raise InputError(f"camera {label!r} not found")
+            capture.source = CameraSource(label, self._wanted)
+        self.saver.put("camera", label)

@@ -1,11 +1,13 @@
-// The sliders. rtshadow says which knobs there are and their ranges; this file has only their wording.
+// The sliders and the looks. rtshadow says which there are and their values; this file has only their wording.
 
 const percent = (value) => `${Math.round(value * 100)}%`;
+const tint = (value) => (value ? `${percent(Math.abs(value))} ${value < 0 ? "cooler" : "warmer"}` : "Neutral");
 const WORDING = {
   remove: { label: "Remove cast shadows" },
   soften: { label: "Soften the main light" },
   fill: { label: "Fill the dark side" },
-  brighten: { label: "Brighten a backlit face", step: 0.05, format: (value) => `+${value.toFixed(2)} stops` },
+  brighten: { label: "Brighten me", step: 0.05, format: (value) => `+${value.toFixed(2)} stops` },
+  warmth: { label: "Colour of the light", step: 0.05, format: tint },
 };
 
 function wording(name) {
@@ -28,6 +30,19 @@ function addSlider(name, [min, max], change) {
   };
   document.getElementById("knobs").append(row);
   return slider;
+}
+
+function addLook(name, knobs, change) {
+  const button = Object.assign(document.createElement("button"), { type: "button", textContent: name });
+  button.onclick = () => change(knobs);
+  return document.getElementById("looks").appendChild(button);
+}
+
+export function showLooks(state, change) {
+  Object.entries(state.looks).forEach(([name, knobs], index) => {
+    const button = document.getElementById("looks").children[index] ?? addLook(name, knobs, change);
+    button.setAttribute("aria-pressed", Object.entries(knobs).every(([knob, value]) => state.knobs[knob] === value));
+  });
 }
 
 export function showKnobs(state, change) {

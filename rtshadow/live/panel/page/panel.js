@@ -1,4 +1,4 @@
-import { showKnobs } from "./knobs.js";
+import { showKnobs, showLooks } from "./knobs.js";
 import { Link, blank, draw } from "./link.js";
 
 const $ = (id) => document.getElementById(id);
@@ -107,6 +107,8 @@ function showNotices(texts) {
 
 function showControls() {
   $("enabled").checked = state.enabled;
+  $("hold").checked = state.hold_brightness;
+  showLooks(state, change);
   showKnobs(state, change);
   showCameras();
   setText("pause", state.paused ? "Resume" : "Pause and release the camera");
@@ -150,7 +152,7 @@ async function copyAddress() {
 }
 
 $("enabled").onchange = () => change({ enabled: $("enabled").checked });
-$("defaults").onclick = () => change(state.defaults);
+$("hold").onchange = () => change({ hold_brightness: $("hold").checked });
 $("pause").onclick = togglePause;
 $("pause").onkeydown = (event) => {
   if (event.repeat && event.key === "Enter") event.preventDefault();
