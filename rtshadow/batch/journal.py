@@ -4,9 +4,11 @@ There is a small file for each output in the user's cache. Without one, an outpu
 so a cache that is full or was cleared fails nothing and replaces nothing.
 """
 
+import ctypes
 import hashlib
 import json
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -21,7 +23,21 @@ FORMAT = 1
 def stamp(path: Path) -> str:
     """Changes whenever the file is replaced or written to, even if its date is then set back."""
     status = path.stat()
-    return f"{os.path.realpath(path)} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    return f"{os.path.realpath(path)} {status.st_size} {status.st_mtime_ns} {_change_time(path)}"
+
+
+def _change_time(path: Path) -> int:
+    if sys.platform == "win32":
+        import msvcrt
+
+        # Here st_ctime is the time of creation. FILE_BASIC_INFO has that of the last change, fourth.
+        info = (ctypes.c_int64 * 5)()
+        with path.open("rb") as file:
+            handle = ctypes.c_void_p(msvcrt.get_osfhandle(file.fileno()))
+            ctypes.windll.kernel32.GetFileInformationByHandleEx(handle, 0, info, ctypes.sizeof(info))
+        return int(info[3])
+    else:
+        return path.stat().st_ctime_ns
 
 
 class Journal:

@@ -159,5 +159,7 @@ def describe(error: BaseException) -> str:
     """The cause of a failure, in one line and without the file's name."""
     if isinstance(error, MemoryError):
         return "not enough memory"
+    if isinstance(error, FileNotFoundError):
+        return "no such file or directory"  # Windows has several wordings.
     text = one_line(getattr(error, "strerror", None) or str(error) or type(error).__name__)
     return text[0].lower() + text[1:] if isinstance(error, OSError) else text

@@ -76,5 +76,6 @@ def scene(portrait):
 def cache(tmp_path_factory, monkeypatch):
     """Keeps the records of finished outputs out of the user's cache."""
     folder = tmp_path_factory.mktemp("cache")
-    monkeypatch.setenv("XDG_CACHE_HOME", str(folder))
+    for name in ("XDG_CACHE_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
+        monkeypatch.setenv(name, str(folder))
     return folder

@@ -83,6 +83,8 @@ def test_an_input_is_never_overwritten(scene, photo, output):
     inputs = [photo("x.png")] + [photo("x.enhanced.png")] * (output is None)
     original = inputs[0].read_bytes()
     Path("sub").mkdir(), Path("link.png").symlink_to("x.png"), Path("hard.png").hardlink_to("x.png")
+    if output == "link.png" and not Path(output).is_symlink():
+        pytest.skip("needs symbolic links, which Wine only pretends to make")
     assert "is an input" in failures(scene.run(*inputs, output=output, overwrite=True))["x.png"]
     assert all(path.read_bytes() == original for path in inputs)
 

@@ -84,11 +84,13 @@ def test_exit_status_and_summary(shadowed, tmp_path):
         saved(tmp_path / "face.png", shadowed),
         saved(tmp_path / "[red]wall.png", shadowed[300:, :100]),
     )
-    result = enhance(face, wall, tmp_path / "gone\x1b.png")
+    # Either starts a terminal's escape sequence. Windows allows only the second in a name.
+    escape = 0x1B if os.name == "posix" else 0x9B
+    result = enhance(face, wall, tmp_path / f"gone{escape:c}.png")
     assert result.exit_code == 1
     assert result.stderr.splitlines() == [
         f"{wall}: no face found, left unchanged",
-        f"rtshadow: {tmp_path / 'gone'}\\x1b.png: no such file or directory",
+        f"rtshadow: {tmp_path / 'gone'}\\x{escape:x}.png: no such file or directory",
         "1 enhanced, 1 unchanged, 1 failed",
     ]
     assert enhance(face, wall, "-o", tmp_path / "one.png").exit_code == 2

@@ -58,7 +58,9 @@ async def answer(socket, text):
 
 
 def test_it_listens_on_loopback_only(served):
-    listening = [c.laddr for c in psutil.Process().net_connections() if c.status == psutil.CONN_LISTEN]
+    # Wine knows a socket's process only once it has carried data, and macOS lists all to root only.
+    sockets = (psutil if sys.platform == "win32" else psutil.Process()).net_connections()
+    listening = [c.laddr for c in sockets if c.status == psutil.CONN_LISTEN]
     assert [address.ip for address in listening if address.port == served.preview.port] == ["127.0.0.1"]
 
 
@@ -138,6 +140,7 @@ def test_the_lasting_addresses_are_of_no_use_to_another_user(served):
 def test_a_connection_is_the_owners_only_while_it_is_open(check):
     with socket.create_server(("127.0.0.1", 0)) as server:
         with socket.create_connection(server.getsockname()) as client:
+            client.sendall(b"GET")
             ends = client.getsockname(), server.getsockname()
             assert check(*ends)
             assert not check(("127.0.0.1", 1), ends[1])
