@@ -7,7 +7,7 @@ sees this machine's files read-only, so it runs this checkout with this Python. 
 
     apt install qemu-system-x86 cpio kmod make gcc v4l-utils ffmpeg chromium
 
-The kernel is downloaded and unpacked under .cache/, not installed.
+One test needs the extra `virtualcam`. The kernel is downloaded and unpacked under .cache/, not installed.
 """
 
 import argparse

@@ -32,8 +32,9 @@ ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.sta
     "WINEPREFIX": str(WORK / "prefix"),
     "WINEDEBUG": "-all",
     "WINEPATH": f"Z:{PYTHON};Z:{PYTHON / 'Library' / 'bin'}",
-    # Python's own C runtime before Wine's, and no offer to download .NET or a browser engine.
-    "WINEDLLOVERRIDES": "ucrtbase,msvcp140,vcruntime140=n,b;mscoree,mshtml=",
+    # Python's own C runtime before Wine's, no offer to download .NET or a browser engine, and no debugger
+    # that would wait for ever after a crash.
+    "WINEDLLOVERRIDES": "ucrtbase,msvcp140,vcruntime140=n,b;mscoree,mshtml,winedbg.exe=",
     "LC_ALL": "C.UTF-8",
     "RTSHADOW_PATIENCE": "300",
 }

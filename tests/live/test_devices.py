@@ -47,14 +47,16 @@ FFMPEG = ("ffmpeg", "-nostdin", "-v", "fatal")
 JOIN_CALL = """async () => {
     const devices = await navigator.mediaDevices.enumerateDevices();
     const {deviceId} = devices.find(({kind, label}) => kind === "videoinput" && label.includes("rtshadow"));
-    const video = document.querySelector("video");
-    video.srcObject = await navigator.mediaDevices.getUserMedia({video: {deviceId: {exact: deviceId}}});
-    await video.play();
-    return [video.videoWidth, video.videoHeight];
+    const stream = await navigator.mediaDevices.getUserMedia({video: {deviceId: {exact: deviceId}}});
+    [window.track] = stream.getTracks();
+    window.pictures = new MediaStreamTrackProcessor({track}).readable.getReader();
+    return [track.getSettings().width, track.getSettings().height];
 }"""
-READ_BARS = """() => {
-    const context = new OffscreenCanvas(320, 180).getContext("2d");
-    context.drawImage(document.querySelector("video"), 0, 0);
+READ_BARS = """async () => {
+    const context = new OffscreenCanvas(320, 180).getContext("2d", {willReadFrequently: true});
+    const {value: picture} = await pictures.read();
+    context.drawImage(picture, 0, 0);
+    picture.close();
     const colour = (_, bar) => [...context.getImageData(20 + 40 * bar, 90, 1, 1).data].slice(0, 3);
     return Array.from({length: 8}, colour);
 }"""
@@ -357,10 +359,12 @@ def test_a_crowded_usb_gives_a_lighter_mode_or_the_cause(monkeypatch):
         CameraSource(None, SMALL).open()
 
 
-def test_ffmpegs_open_gives_up_on_a_silent_camera():
+def test_ffmpegs_open_and_read_return_while_a_camera_is_silent():
     control("percentage_of_dropped_buffers=100")
-    with pytest.raises(DeviceError, match="sends no pictures"):
-        FfmpegCamera(next(iter(list_cameras().values())), SMALL, "v4l2")
+    with closing(FfmpegCamera(next(iter(list_cameras().values())), SMALL, "v4l2")) as camera:
+        assert camera.read(0.1) is None
+        control("percentage_of_dropped_buffers=0")
+        assert has_bars(first_picture(camera))
 
 
 def test_chromium_reads_the_virtual_camera_as_a_call_would(tmp_path):
@@ -368,16 +372,20 @@ def test_chromium_reads_the_virtual_camera_as_a_call_would(tmp_path):
 
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs chromium on PATH")
-    (tmp_path / "call.html").write_text("<video autoplay muted></video>")
+    (tmp_path / "call.html").write_text("<title>call</title>")
+    # Emulated, Chromium would take the one core from the camera's threads.
+    (gentle := tmp_path / "chromium").write_text(f'#!/bin/sh\nexec nice -n 19 {chromium} "$@"\n')
+    gentle.chmod(0o755)
     with call(), sync_playwright() as playwright:
-        options = {"executable_path": chromium, "args": ["--use-fake-ui-for-media-stream"], "timeout": 0}
+        flags = ["--use-fake-ui-for-media-stream", "--disable-gpu"]
+        options = {"executable_path": gentle, "args": flags, "timeout": 0}
         with closing(playwright.chromium.launch(**options)) as browser:
             page = browser.new_page()
             page.goto((tmp_path / "call.html").as_uri(), timeout=0)
             assert not camera_is_open()
             assert page.evaluate(JOIN_CALL) == list(SMALL[:2])
-            eventually(lambda: near(page.evaluate(READ_BARS), BARS, 8), 300)
-            page.evaluate("document.querySelector('video').srcObject.getTracks()[0].stop()")
+            eventually(lambda: near(page.evaluate(READ_BARS), BARS, 8))
+            page.evaluate("track.stop()")
             eventually(lambda: not camera_is_open())
 
 
