@@ -96,7 +96,7 @@ def compile_ahead() -> Path:
     settings = (*(f"{k}={v}" for k, v in SHARED.items()), f"NUMBA_CACHE_DIR={WORK / 'numba'}")
     program = (
         "import playwright.sync_api, pytest, rtshadow.cli, rtshadow.live.run;"
-        f"rtshadow.Enhancer(device='cpu').warm_up(); pytest.main(['--collect-only', '{TESTS}'])"
+        f"rtshadow.Enhancer(device='cpu', brighten=1).warm_up(); pytest.main(['--collect-only', '{TESTS}'])"
     )
     run("env", "-u", "PYTHONDONTWRITEBYTECODE", *settings, sys.executable, "-c", program, cwd=ROOT)
     return WORK / "numba"

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -94,7 +94,11 @@ def has_bars(rgb, tolerance=6):
 
 
 def camera_is_open():
-    return any(os.path.realpath(link) == CAMERA for link in Path("/proc/self/fd").iterdir())
+    for link in Path("/proc/self/fd").iterdir():
+        with suppress(FileNotFoundError):  # closed meanwhile
+            if str(link.readlink()) == CAMERA:
+                return True
+    return False
 
 
 class Reader:
