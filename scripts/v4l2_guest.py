@@ -7,7 +7,7 @@ sees this machine's files read-only, so it runs this checkout with this Python. 
 
     apt install qemu-system-x86 cpio kmod make gcc v4l-utils ffmpeg chromium
 
-The kernel is downloaded and unpacked under .cache/, not installed.
+One test needs the extra `virtualcam`. The kernel is downloaded and unpacked under .cache/, not installed.
 """
 
 import argparse
@@ -26,7 +26,12 @@ TREE = WORK / "tree"
 BOOT_MODULES = ("virtio_pci", "9pnet_virtio", "9p")
 TESTS = "tests/live/test_devices.py"
 #: Settings of both the guest and the step that compiles for it.
-SHARED = {"NUMBA_CPU_NAME": "generic", "PYTHONPYCACHEPREFIX": str(WORK / "bytecode"), "RTSHADOW_GUEST": "1"}
+SHARED = {
+    "NUMBA_CPU_NAME": "generic",
+    "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+    "PYTHONPYCACHEPREFIX": str(WORK / "bytecode"),
+    "RTSHADOW_GUEST": "1",
+}
 INIT = """#!/busybox sh
 for module in /modules/*; do /busybox insmod $module; done
 /busybox mount -t 9p -o trans=virtio,version=9p2000.L,ro,cache=loose,msize=512000 host /host
@@ -91,7 +96,8 @@ def compile_ahead() -> Path:
     settings = (*(f"{k}={v}" for k, v in SHARED.items()), f"NUMBA_CACHE_DIR={WORK / 'numba'}")
     program = (
         "import playwright.sync_api, pytest, rtshadow.cli, rtshadow.live.run;"
-        f"rtshadow.Enhancer(device='cpu').warm_up(); pytest.main(['--collect-only', '{TESTS}'])"
+        "import rtshadow.media.camera.picture as picture; picture.warm_up(); "
+        f"rtshadow.Enhancer(device='cpu', brighten=1).warm_up(); pytest.main(['--collect-only', '{TESTS}'])"
     )
     run("env", "-u", "PYTHONDONTWRITEBYTECODE", *settings, sys.executable, "-c", program, cwd=ROOT)
     return WORK / "numba"
@@ -152,7 +158,8 @@ def main() -> None:
         "MODPROBE_OPTIONS": f"-d {TREE}",
         "NUMBA_CACHE_DIR": "/run/numba",
     }
-    tests = [sys.executable, "-m", "pytest", "-v", "--color=no", "-p", "no:cacheprovider", TESTS]
+    tests = [sys.executable, "-m", "pytest", "-v", "--color=no", "-p", "no:cacheprovider"]
+    tests += [] if any(argument.startswith("tests") for argument in pytest_args) else [TESTS]
     command = shlex.join(
         ["env", "-C", str(ROOT), *(f"{k}={v}" for k, v in settings.items()), *tests, *pytest_args]
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,6 +25,8 @@ class Effect:
         self.enhancer = enhancer
         self.enabled = True
         self.notice = Notice()
+        #: Called after each frame with the enhancer, the untouched picture and its time.
+        self.after_each: Callable[[Enhancer, Pixels, float], None] = lambda *_: None
         #: Whether the last frame held a face; None if the enhancer did not run.
         self.face: bool | None = None
         #: The same for the whole run.
@@ -40,6 +43,7 @@ class Effect:
                 self.enhancer.reset()
             self._last = seconds
             result = self._enhanced(rgb, seconds)
+            self.after_each(self.enhancer, rgb, seconds)
         except Exception as error:
             self.notice.show(
                 f"the effect failed, so the plain picture goes out ({type(error).__name__}: {error})"
