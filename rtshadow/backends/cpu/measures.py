@@ -75,5 +75,5 @@ def mean_lift(green: Array, scale: Array, offset: Array, least: float) -> float:
             sums[j] += lift if (lift > 0) & (lift < f32(1e30)) else f32(0)
     total = 0.0
     for value in sums:  # NumPy's `sum` would load 14 MB of Numba's modules
-        total += value
+        total += float(value)
     return total / green.size
