@@ -30,7 +30,7 @@ class LiveLoss(nn.Module):
         chroma = (error - luma(error)).abs().mean()
         gradients = error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()
         rows = 3.5 * pairs.brim_rows.error(result) if pairs.brim_rows else 0
-        twins = 0.7 * pairs.twins.error(pairs.target, result) if pairs.twins else 0
+        twins = 1.1 * pairs.twins.error(pairs.target, result) if pairs.twins else 0
         rms = (error.square().mean((1, 2, 3)) + 1e-6).sqrt().mean()
         return error.abs().mean() + 2.2 * chroma + 1.5 * gradients + 0.6 * rms + rows + twins
 

@@ -111,7 +111,7 @@ _PSM: dict[str, Any] = {
 RECIPES = {
     "live-parts": Recipe(
         PartsNet,
-        {"widths": [16, 32, 48, 64, 96], "down": [0, 1, 1, 2, 2], "up": [1, 1, 1, 1, 1], "head": 1},
+        {"widths": [16, 32, 48, 64, 96], "down": [0, 0, 1, 2, 2], "up": [1, 1, 1, 1, 1], "head": 1},
         "labelled",
         steps=20_000,
         loss=lambda _: losses.PartsLoss(),

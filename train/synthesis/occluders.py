@@ -182,7 +182,7 @@ def bank(kinds: Sequence[Kind], count: int, validate: bool) -> Array:
     _oval(face, np.zeros(2), np.array([0.4, 0.5]), 0)
     fields: list[Array] = []
     while len(fields) < count:
-        mask = (kinds[rng.integers(len(kinds))](rng) > 127).astype(np.uint8)
+        mask: Array = (kinds[int(rng.integers(len(kinds)))](rng) > 127).astype(np.uint8)
         if 0.03 < mask[face > 0].mean() < 0.9:
             inside, outside = (cv2.distanceTransform(m, cv2.DIST_L2, 5) for m in (mask, 1 - mask))
             field = cv2.GaussianBlur(inside - outside - mask + 0.5, (0, 0), 0.8)
