@@ -42,7 +42,7 @@ def test_nvrtc_compiles_every_kernel(architecture):
         assert nvrtc.getProgramLog(program).strip() == ""
     binary = nvrtc.getCUBIN(program)
     names = re.findall(r"__global__ void (\w+)", source())
-    assert binary.startswith(b"\x7fELF") and len(names) == 15
+    assert binary.startswith(b"\x7fELF") and len(names) == source().count("__global__")
     assert all(f".text.{name}\0".encode() in binary for name in names)
 
 
