@@ -122,6 +122,17 @@ def _blinds(rng: Generator) -> Array:
     return mask
 
 
+def _wires(rng: Generator) -> Array:
+    """A fence, a net or cables: thin lines across the whole face."""
+    mask, width, angle = _blank(), rng.uniform(0.02, 0.075), rng.uniform(0, np.pi)
+    for turn in (0, rng.uniform(0.9, 2.2))[: 1 + (rng.random() < 0.3)]:
+        period, along = rng.uniform(0.18, 0.6), _toward(angle + turn)
+        for offset in np.arange(-2, 2, period) + rng.uniform(0, period):
+            centre = offset * _toward(angle + turn + np.pi / 2)
+            _rod(mask, centre - 2 * along, centre + 2 * along, width)
+    return mask
+
+
 def _leaves(rng: Generator) -> Array:
     mask, size, middle = _blank(), np.exp(rng.uniform(-2.6, -1.2)), rng.normal(0, 0.35, 2)
     for _ in range(int(rng.uniform(0.1, 0.9) / size**2) + 1):
@@ -157,6 +168,7 @@ def _hair(rng: Generator) -> Array:
 #: Draws one occluder, white on black.
 Kind = Callable[[Generator], Array]
 EVERYDAY: list[Kind] = [_brim, _brim, _slab, _slab, _hand, _hand, _hand, _bars, _twigs, _blinds, _leaves]
+EVERYDAY += [_wires, _wires]
 THIN: list[Kind] = [_bars, _twigs, _blinds, _hair]
 #: What a person has with them.
 WORN: list[Kind] = [_hair, _brim, _hand]
