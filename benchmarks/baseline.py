@@ -35,7 +35,7 @@ class MediaPipe:
 @contextmanager
 def mediapipe() -> Iterator[MediaPipe]:
     if not _PYTHON.exists():
-        pytest.skip("needs MediaPipe in .venv-mediapipe, which scripts/test installs on Python 3.11 or 3.12")
+        pytest.skip("needs .venv-mediapipe, which scripts/test makes if it finds Python 3.11 or 3.12")
     command: list[str | Path] = [_PYTHON, "-P", Path(__file__).with_name("mediapipe_worker.py")]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True) as process:

@@ -2,14 +2,11 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 
 class _Cache(FunctionCache):
@@ -28,7 +25,7 @@ class _Cache(FunctionCache):
             super().save_overload(sig, data)
 
 
-def compiled(function: Callable[P, R], fastmath: bool = True) -> Callable[P, R]:
+def compiled[**P, R](function: Callable[P, R], fastmath: bool = True) -> Callable[P, R]:
     """The function, running without the GIL and with no checks of bounds or of division.
 
     It must take as arguments any constants from other files: the cache notices changes only in its own.
@@ -40,6 +37,6 @@ def compiled(function: Callable[P, R], fastmath: bool = True) -> Callable[P, R]:
     return loop
 
 
-def compiled_for_nan(function: Callable[P, R]) -> Callable[P, R]:
+def compiled_for_nan[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """`compiled`, for a function that has to notice NaN and infinity."""
     return compiled(function, fastmath=False)

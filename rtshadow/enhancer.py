@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import wraps
 from numbers import Integral
-from typing import Any, Concatenate, Never, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, Never, Self
 
 from rtshadow.backends.base import Backend, FramePlan
 from rtshadow.backends.selector import BackendSelector, announce, on_cpu
@@ -28,8 +28,6 @@ from rtshadow.planner import Planner
 
 log = logging.getLogger(__name__)
 
-P = ParamSpec("P")
-R = TypeVar("R")
 
 _KEYWORDS = [*LIMITS, "faces", "device", "model", "wait"]
 
@@ -42,7 +40,7 @@ def _knob(name: str) -> Any:
     return property(lambda self: getattr(self.knobs, name), put, doc="Can be set from any thread.")
 
 
-def _survives_gpu_failure(
+def _survives_gpu_failure[**P, R](
     method: "Callable[Concatenate[Enhancer, P], R]",
 ) -> "Callable[Concatenate[Enhancer, P], R]":
     """With "auto", a call that fails on the GPU is repeated. If it fails again, the CPU takes over for good.

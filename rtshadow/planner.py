@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Generic, TypeVar
 
 from rtshadow.backends.base import FramePlan, FrameResult
 from rtshadow.face.changes import ChangeWatch
@@ -18,8 +17,6 @@ from rtshadow.pipeline.geometry import Picture, Rect
 from rtshadow.pipeline.stages import Enabled, make_head
 from rtshadow.pipeline.state import STEADY_SECONDS, HeadState
 
-#: The backend's tensor.
-T = TypeVar("T")
 
 #: Seconds between frames, where timestamps do not say; and the most that one frame counts for.
 _DEFAULT_STEP, _LONGEST_STEP = 1 / 30, 0.5
@@ -28,7 +25,7 @@ _SEARCH_EVERY = 1 / 3
 _NO_EFFECT = Knobs(0, 0, 0, 0)
 
 
-class Planner(Generic[T]):
+class Planner[T]:
     """Holds a stream's tracks and states. For each frame, call `plan` and then `update`."""
 
     def __init__(self, model: Model, max_faces: int | None) -> None:

@@ -13,15 +13,15 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 PLATFORMS = {"Windows": "x86_64-pc-windows-msvc", "Apple silicon": "aarch64-apple-darwin"}
-PYTHONS = ("3.11", "3.13")
+PYTHON = (ROOT / ".python-version").read_text("utf-8").strip()
 #: The oldest macOS for which PyAV publishes wheels.
 MACOS = "14.0"
 
 
-def unresolved(requirements: list[str], platform: str, python: str) -> str:
+def unresolved(requirements: list[str], platform: str) -> str:
     """The resolver's complaint, or an empty string."""
     command = [sys.executable, "-m", "uv", "pip", "compile", "-", "--quiet", "--only-binary", ":all:"]
-    command += ["--python", sys.executable, "--python-platform", platform, "--python-version", python]
+    command += ["--python", sys.executable, "--python-platform", platform, "--python-version", PYTHON]
     environment = os.environ | {"MACOSX_DEPLOYMENT_TARGET": MACOS}
     result = subprocess.run(
         command, input="\n".join(requirements), env=environment, text=True, capture_output=True
@@ -39,10 +39,9 @@ def main() -> None:
     ]
     failed = False
     for name, platform in PLATFORMS.items():
-        for python in PYTHONS:
-            complaint = "".join(unresolved(group, platform, python) for group in groups)
-            print(f"{name}, Python {python}: {complaint or 'wheels for everything'}", file=sys.stderr)
-            failed |= bool(complaint)
+        complaint = "".join(unresolved(group, platform) for group in groups)
+        print(f"{name}, Python {PYTHON}: {complaint or 'wheels for everything'}", file=sys.stderr)
+        failed |= bool(complaint)
     sys.exit(int(failed))
 
 

@@ -22,7 +22,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 WORK = ROOT / ".cache" / "wine"
 PYTHON = WORK / "python"
-VERSION = "3.12"
+VERSION = (ROOT / ".python-version").read_text("utf-8").strip()
 TEST_TOOLS = ("hypothesis", "psutil", "pytest", "scikit-image")
 TESTS = (
     *("tests/batch", "tests/live", "tests/media"),

@@ -1,7 +1,7 @@
 """The `Backend` protocol. A backend carries out a frame's plan: it keeps no tracks and decides nothing."""
 
 from collections.abc import Mapping, Sequence
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from rtshadow.face.finder import Finder, Search
 from rtshadow.face.mesh import Face
@@ -11,11 +11,8 @@ from rtshadow.pipeline.geometry import Array, Box, Picture
 from rtshadow.pipeline.stages import Enabled, Head
 from rtshadow.pipeline.state import HeadState
 
-#: The backend's tensor.
-T = TypeVar("T")
 
-
-class FramePlan(NamedTuple, Generic[T]):
+class FramePlan[T](NamedTuple):
     """All that is to be done in one frame. It comes from earlier frames, so no part waits for another."""
 
     #: The crops in which the mesh looks for the tracked faces.
@@ -39,7 +36,7 @@ class FramePlan(NamedTuple, Generic[T]):
         return {index: view for index, view in enumerate(self.views) if index not in spared}
 
 
-class FrameResult(NamedTuple, Generic[T]):
+class FrameResult[T](NamedTuple):
     #: What the mesh saw in each of the plan's `needed_views`.
     faces: dict[int, Face | None]
     #: What the search found.
@@ -50,7 +47,7 @@ class FrameResult(NamedTuple, Generic[T]):
     lamps: Sequence[LampState] = ()
 
 
-class Backend(Protocol[T]):
+class Backend[T](Protocol):
     #: "cpu" or "cuda".
     name: str
     #: Finds faces with this backend's networks.

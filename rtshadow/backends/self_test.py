@@ -1,7 +1,5 @@
 """A made-up frame that takes a backend through every step, to warm it up and to check it."""
 
-from typing import TypeVar
-
 import numpy as np
 
 from rtshadow.backends.base import Backend, FramePlan
@@ -13,11 +11,10 @@ from rtshadow.pipeline.blending import weight
 from rtshadow.pipeline.geometry import Array, Box
 from rtshadow.pipeline.stages import Enabled, make_head
 
-T = TypeVar("T")
 EVERY_STAGE = Knobs(1, 0.5, 0.5)
 
 
-def run_test_frame(backend: Backend[T], model: Model, knobs: Knobs = EVERY_STAGE) -> Array:
+def run_test_frame[T](backend: Backend[T], model: Model, knobs: Knobs = EVERY_STAGE) -> Array:
     """A skin-coloured ball, half in shade, as the backend corrects it: 96×96×3 uint8."""
     y, x = np.mgrid[-1:1:96j, -1:1:96j]
     light = np.clip(1.2 - x * x - y * y, 0.2, 1) * np.where(x + y / 3 > 0, 0.5, 1)

@@ -9,7 +9,7 @@ from importlib import resources
 from itertools import cycle, islice
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import cv2
 import numpy as np
@@ -31,9 +31,6 @@ from rtshadow.pipeline.blending import weight
 from rtshadow.pipeline.geometry import Array, Box, slices
 from rtshadow.pipeline.ops import Runner
 from rtshadow.pipeline.stages import Enabled, Stages, make_head
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 _WARM_UP = 10
 _FRAME = "whole frame"
@@ -64,7 +61,7 @@ class _Clock:
     def __init__(self) -> None:
         self.seconds: dict[str, list[float]] = defaultdict(list)
 
-    def timed(self, name: str, function: Callable[P, R]) -> Callable[P, R]:
+    def timed[**P, R](self, name: str, function: Callable[P, R]) -> Callable[P, R]:
         def call(*arguments: P.args, **keywords: P.kwargs) -> R:
             start = time.perf_counter()
             result = function(*arguments, **keywords)

@@ -3,12 +3,9 @@
 import threading
 from collections import deque
 from collections.abc import Iterator
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 
-class DroppingQueue(Generic[T]):
+class DroppingQueue[T]:
     """Keeps only the last `depth` items, so the producer never waits and the consumer never lags."""
 
     def __init__(self, depth: int = 1) -> None:

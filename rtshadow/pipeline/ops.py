@@ -5,20 +5,18 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from rtshadow.pipeline.geometry import Array, Box
 from rtshadow.pipeline.state import ForeignCache, MapCache
 
-#: A backend's tensor. Scalars such as `strength` are tensors too, of shape ().
-T = TypeVar("T")
-#: How a backend refers to a frame's pixels, and to a `Box` in it.
-FrameT = TypeVar("FrameT", contravariant=True)
-BoxT = TypeVar("BoxT", contravariant=True)
 
+class Ops[T, FrameT, BoxT](Protocol):
+    """Every operation but `composite` returns its result and changes none of its arguments.
 
-class Ops(Protocol[T, FrameT, BoxT]):
-    """Every operation but `composite` returns its result and changes none of its arguments."""
+    `T` is a backend's tensor. Scalars such as `strength` are tensors too, of shape (). `FrameT` and `BoxT`
+    are how a backend refers to a frame's pixels, and to a `Box` in it.
+    """
 
     def put(self, array: Array) -> T: ...
 
@@ -63,11 +61,11 @@ class HostCrops(Protocol):
     def crop(self, frame: Array, box: Box, side: int) -> Array: ...
 
 
-class Runner(Protocol[T]):
+class Runner[T](Protocol):
     """A loaded network. It takes the model's inputs in order, and returns its outputs in order."""
 
     def __call__(self, *inputs: T) -> list[T]: ...
 
 
 #: Loads an ONNX file.
-Loader = Callable[[Path], Runner[T]]
+type Loader[T] = Callable[[Path], Runner[T]]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cache as once
 from functools import partial
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -20,12 +20,7 @@ class _Shaped(Protocol):
     def shape(self) -> tuple[int, ...]: ...
 
 
-T = TypeVar("T", bound=_Shaped)
-FrameT = TypeVar("FrameT")
-BoxT = TypeVar("BoxT")
-
-
-class Head(NamedTuple, Generic[T, BoxT]):
+class Head[T: _Shaped, BoxT](NamedTuple):
     """All that the stages need to know about one head in one frame, besides its pixels and its state."""
 
     #: The upright square to crop.
@@ -69,7 +64,7 @@ class Enabled(NamedTuple):
     facial: bool
 
 
-class Changes(NamedTuple, Generic[T]):
+class Changes[T: _Shaped](NamedTuple):
     """A head's change without the fine stage (6×S×S) and with it (6×F×F). Only one of them is applied."""
 
     #: A scalar: `fine` applies unless this is 0.
@@ -78,7 +73,7 @@ class Changes(NamedTuple, Generic[T]):
     coarse: T
 
 
-class Comparison(NamedTuple, Generic[T]):
+class Comparison[T: _Shaped](NamedTuple):
     """A head's crop, compared with the one that the foreign network last saw."""
 
     crop: T
@@ -92,7 +87,7 @@ def in_turn(jobs: Sequence[Callable[[], Any]]) -> list[Any]:
     return [job() for job in jobs]
 
 
-class Stages(Generic[T, FrameT, BoxT]):
+class Stages[T: _Shaped, FrameT, BoxT]:
     """Runs a model on heads, with one backend's operations and networks.
 
     It never branches on a tensor's contents, except through `ops.is_known_nonzero` and `is_known_zero`, so it

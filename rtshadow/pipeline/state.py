@@ -5,14 +5,12 @@ and F that of its fine stage.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from rtshadow.models import FACIAL_KNOBS, PARTS_SHAPE, Model
 from rtshadow.pipeline.geometry import Array
-
-T = TypeVar("T")
 
 #: Seconds over which the maps are averaged where the picture stands still.
 STEADY_SECONDS = 0.3
@@ -39,7 +37,7 @@ IDLE_CHANGE = 0.04 / 255
 CELLS, LIGHT_NOISE, NEW_LIGHT = 64, 0.04, 0.0004
 
 
-class MapCache(NamedTuple, Generic[T]):
+class MapCache[T](NamedTuple):
     """The facial network's last maps, and the inputs that they were made from."""
 
     #: A and B, 1×3×S×S each.
@@ -52,7 +50,7 @@ class MapCache(NamedTuple, Generic[T]):
     reuses: T
 
 
-class ForeignCache(NamedTuple, Generic[T]):
+class ForeignCache[T](NamedTuple):
     """The foreign network's last maps, and the inputs that they were made from."""
 
     #: 1×3×S×S each.
@@ -65,7 +63,7 @@ class ForeignCache(NamedTuple, Generic[T]):
     skips: T
 
 
-class HeadState(NamedTuple, Generic[T]):
+class HeadState[T](NamedTuple):
     """The recurrent state of one head. Each frame takes one and returns the next."""
 
     #: 7×S×S: the running average of the change (6 planes), and of the crop's brightness.
@@ -79,12 +77,12 @@ class HeadState(NamedTuple, Generic[T]):
         return [self.average, self.fine_average, *self.foreign, *self.facial]
 
 
-def state_from(tensors: Sequence[T]) -> HeadState[T]:
+def state_from[T](tensors: Sequence[T]) -> HeadState[T]:
     """The inverse of `HeadState.tensors`."""
     return HeadState(tensors[0], tensors[1], ForeignCache(*tensors[2:7]), MapCache(*tensors[7:]))
 
 
-def blank_state(model: Model, put: Callable[[Array], T]) -> HeadState[T]:
+def blank_state[T](model: Model, put: Callable[[Array], T]) -> HeadState[T]:
     """The state before a head's first frame. `put` turns a NumPy array into a backend's tensor."""
     sides = model.size, model.fine.size if model.fine else 1
     averages = [np.zeros((7, side, side), np.float32) for side in sides]

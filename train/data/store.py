@@ -8,7 +8,6 @@ import zlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -24,8 +23,6 @@ from rtshadow.pipeline.geometry import Array
 
 log = logging.getLogger(__name__)
 
-_T = TypeVar("_T")
-_R = TypeVar("_R")
 _SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".avif", ".heic", ".heif"}
 
 
@@ -76,7 +73,7 @@ def cached(path: Path, make: Callable[[], Array]) -> Array:
     return np.load(path, mmap_mode="c")
 
 
-def in_threads(work: Callable[[_T], _R], items: Sequence[_T], name: str) -> list[_R]:
+def in_threads[T, R](work: Callable[[T], R], items: Sequence[T], name: str) -> list[R]:
     """The result for each item, worked out on all cores behind a progress bar."""
     with ThreadPoolExecutor(cores()) as pool:
         return list(track(pool.map(work, items), name, len(items), console=Console(stderr=True)))

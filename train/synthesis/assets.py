@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
@@ -13,12 +12,10 @@ from train.synthesis.batch_rng import BatchRng
 from train.synthesis.camera import noise_bank
 from train.synthesis.portrait_batch import PortraitBatch
 
-_People = TypeVar("_People")
-
 
 @dataclass
-class Assets(Generic[_People]):
-    people: _People
+class Assets[People]:
+    people: People
     silhouettes: Path
     device: torch.device
     #: Whether to use the people, occluders and backgrounds that training never sees.

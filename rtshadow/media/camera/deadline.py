@@ -4,16 +4,14 @@ import threading
 import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 #: The calls that are under way, each with its deadline on the clock of `time.monotonic`.
 _pending: dict[Hashable, tuple[Future[Any], float]] = {}
 _lock = threading.Lock()
 
 
-def call_within(seconds: float, function: Callable[..., T], *args: Hashable) -> T:
+def call_within[T](seconds: float, function: Callable[..., T], *args: Hashable) -> T:
     """`function(*args)`, on a thread that is left behind if it takes too long. Then raises TimeoutError.
 
     The same call is never under way twice, so a driver that hangs costs one thread and one wait.
