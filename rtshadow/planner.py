@@ -17,7 +17,6 @@ from rtshadow.pipeline.geometry import Picture, Rect
 from rtshadow.pipeline.stages import Enabled, make_head
 from rtshadow.pipeline.state import STEADY_SECONDS, HeadState
 
-
 #: Seconds between frames, where timestamps do not say; and the most that one frame counts for.
 _DEFAULT_STEP, _LONGEST_STEP = 1 / 30, 0.5
 #: Seconds between searches for more faces while one is tracked.

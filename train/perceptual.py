@@ -58,7 +58,7 @@ class Vgg(nn.Module):
             self.load_state_dict({key: file.get_tensor(key) for key in self.state_dict()})
         self.mean = nn.Buffer(torch.tensor([0.485, 0.456, 0.406])[:, None, None])
         self.spread = nn.Buffer(torch.tensor([0.229, 0.224, 0.225])[:, None, None])
-        self.requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.requires_grad_(False).to(memory_format=torch.channels_last)
 
     def forward(self, image: Tensor) -> list[Tensor]:
         x, taken = ((image - self.mean) / self.spread).contiguous(memory_format=torch.channels_last), []

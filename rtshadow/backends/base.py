@@ -48,6 +48,8 @@ class FrameResult[T](NamedTuple):
 
 
 class Backend[T](Protocol):
+    """`T` is the backend's tensor."""
+
     #: "cpu" or "cuda".
     name: str
     #: Finds faces with this backend's networks.

@@ -27,7 +27,7 @@ def cup(rng: Generator, pose: Pose) -> list[Layer]:
     body = polygon(at([[-top, 0], [top, 0], [foot, height], [-foot, height]]))
     body = np.maximum(body, polygon(at(oval(0, height, foot, rim))))
     if rng.random() < 0.4:
-        handle = oval(rng.choice([-top, top]), height / 2, 2.6, height / 3.5)
+        handle = oval(float(rng.choice([-top, top])), height / 2, 2.6, height / 3.5)
         body = np.maximum(body, stroke(at(handle), pose.centimetre))
     lid = polygon(at(oval(0, 0, top * rng.uniform(0.95, 1.1), rim, rng.uniform(2, 4))))
     return [solid(rng, body, base), solid(rng, lid, base if rng.random() < 0.5 else colour(rng))]
