@@ -1,10 +1,14 @@
 """How each recipe steps its weights. A rate depends only on the step's number, so a run resumes exactly."""
 
 import math
+from contextlib import nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from train.processes import has_bfloat16
 
 
 class Optimiser:
@@ -54,6 +58,19 @@ def _matrix(weight: Tensor) -> Tensor:
     return weight.permute(0, 2, 3, 1).reshape(len(weight), -1)
 
 
+class _Float32(TorchFunctionMode):
+    """Makes a conversion to bfloat16 one to float32.
+
+    PyTorch's Muon always multiplies in bfloat16. On a processor that lacks it, that takes half of a step.
+    """
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if kwargs.get("dtype") is torch.bfloat16:
+            kwargs = kwargs | {"dtype": torch.float32}
+        return func(*args, **kwargs)
+
+
 class Muon(Optimiser):
     """Muon for the hidden convolutions and Adam for the rest.
 
@@ -86,4 +103,5 @@ class Muon(Optimiser):
         for view, weight in zip(self._views, self._hidden, strict=True):
             assert weight.grad is not None and view.data_ptr() == weight.data_ptr()
             view.grad = _matrix(weight.grad)
-        super().step(index)
+        with nullcontext() if has_bfloat16(self._views[0].device) else _Float32():
+            super().step(index)
