@@ -2,7 +2,6 @@
 
 import io
 import logging
-import os
 from subprocess import CalledProcessError
 
 import torch
@@ -11,6 +10,7 @@ from safetensors import safe_open
 from torch import Tensor, nn
 
 from rtshadow.errors import InputError
+from rtshadow.files import atomic_write
 from train.paths import CACHE
 from train.wheels import download
 
@@ -75,7 +75,7 @@ class Lpips(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.vgg = Vgg("vgg16")
-        saved = torch.load(io.BytesIO(_lpips_weights()), "cpu", weights_only=True)
+        saved = _lpips_weights()
         self.channels = nn.ParameterList(saved[f"lin{n}.model.1.weight"] for n in range(5))
         self.requires_grad_(False)
 
@@ -91,14 +91,15 @@ class Lpips(nn.Module):
         ).sum(0)
 
 
-def _lpips_weights() -> bytes:
-    path = CACHE / "lpips-vgg.pth"
+def _lpips_weights() -> dict[str, Tensor]:
+    path = CACHE / "lpips-vgg.pt"
     if not path.exists():
         try:
             weights = download(*_LPIPS_WHEEL).read("lpips/weights/v0.1/vgg.pth")
         except CalledProcessError as error:
             raise InputError("pip could not download the lpips wheel, which holds its weights") from error
         CACHE.mkdir(exist_ok=True)
-        (partial := path.with_suffix(f".{os.getpid()}")).write_bytes(weights)
-        partial.replace(path)
-    return path.read_bytes()
+        with atomic_write(path) as draft:
+            # Only a full unpickling reads this old format. That is safe, since the wheel's hash is pinned.
+            torch.save(torch.load(io.BytesIO(weights), "cpu", weights_only=False), draft)
+    return torch.load(path, "cpu", weights_only=True)
