@@ -129,7 +129,8 @@ class Finder:
     ) -> list[Face]:
         """The faces that the mesh sees in the detections, each once and none of `known`, largest first."""
         faces, taken = [], list(known)
-        for view, score in detections:
+        # The surest goes first. A doubtful one can span a face and a hand, and the mesh then fits both.
+        for view, score in sorted(detections, key=lambda one: -one.score):
             if _among(view, taken):
                 continue
             face = self.landmarks(picture, view, 0.0 if score >= _HIGH_SCORE else _MESH_LOGIT)

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
+from benchmarks.quality.streams import frames
 from rtshadow.backends.cpu import onnxruntime
 from rtshadow.backends.cpu import ops as cpu
 from rtshadow.face.detector import make_pyramid
@@ -38,3 +39,9 @@ def test_each_copy_in_a_pyramid_averages_the_one_before(shape):
         height, width = half.shape[:2]
         means = whole[: 2 * height, : 2 * width].reshape(height, 2, width, 2, 3).mean((1, 3))
         assert np.abs(half - means).max() <= 0.5
+
+
+def test_a_hand_at_the_chin_does_not_become_part_of_the_face(data):
+    finder, clip = Finder(onnxruntime.load, cpu), frames(data / "video" / "sign_thanks.mkv", 22)
+    sizes = [finder.find(frame, still_passes(frame.shape))[0].box.size for frame in clip[13:]]
+    assert max(sizes) < 1.1 * min(sizes)

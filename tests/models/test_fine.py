@@ -3,14 +3,18 @@
 import json
 from collections import Counter
 
+import cv2
 import numpy as np
 import pytest
 
 import rtshadow
+from benchmarks.quality.shadows import bars
+from benchmarks.quality.texture import detail_error
 from rtshadow import models
 from rtshadow.backends.cpu import onnxruntime
 from rtshadow.backends.cpu import ops as cpu
 from rtshadow.models import open_model
+from rtshadow.pipeline.geometry import Box
 from tests.models.made_up import write_model
 
 REMOVE = {"device": "cpu", "remove": 1, "soften": 0, "fill": 0}
@@ -65,7 +69,7 @@ def test_its_effect_grows_with_its_share_and_starts_with_no_step(tmp_path, shado
         assert error.max() <= 2 and (error > 1).sum() < 20
 
 
-def test_it_keeps_more_texture_and_leaves_less_of_the_edge(tmp_path, portrait, shadowed):
+def test_it_keeps_more_texture_and_leaves_less_of_the_edge(tmp_path, portrait):
     """Against the shipped model without it."""
     live = open_model("live").fine.path.parent
     card = json.loads((live / "card.json").read_text())
@@ -73,12 +77,11 @@ def test_it_keeps_more_texture_and_leaves_less_of_the_edge(tmp_path, portrait, s
     (tmp_path / "card.json").write_text(json.dumps(card))
     for name in card["stages"]:
         (tmp_path / f"{name}.onnx").write_bytes((live / f"{name}.onnx").read_bytes())
-    source, truth = (picture[:256, 100:356].repeat(2, 0).repeat(2, 1) for picture in (shadowed, portrait))
+    truth = cv2.resize(portrait[:256, 100:356], None, fx=3, fy=3, interpolation=cv2.INTER_CUBIC)
+    source, _ = bars(truth, Box(375, 366, 300), angle=1)
+    face = np.s_[260:480, 280:470]
 
-    def gradient_error(model):
-        error = (
-            rtshadow.enhance(source, model=model, **REMOVE)[170:330, 170:330] - truth[170:330, 170:330] * 1.0
-        )
-        return np.abs(np.diff(error, axis=0)).mean() + np.abs(np.diff(error, axis=1)).mean()
+    def error(model):
+        return detail_error(rtshadow.enhance(source, model=model, **REMOVE), truth, face)
 
-    assert gradient_error("live") < 0.9 * gradient_error(tmp_path)
+    assert error("live") < 0.9 * error(tmp_path)

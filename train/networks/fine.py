@@ -14,6 +14,9 @@ FLOOR = 0.04
 #: The network acts where the mean log gain of 4×4 of the foreign network's pixels is over the first value,
 #: and fully from the second.
 _UNTOUCHED, _LIFTED = 0.005, 0.04
+#: The loss cannot tell pores from noise, so the network learns to hold back too much of both. Outside
+#: training only this share of that applies, which keeps lifted noise under 1.2 times the lit skin's.
+_HELD_BACK = 0.8
 
 
 def log_gain(before: Tensor, after: Tensor) -> Tensor:
@@ -48,5 +51,6 @@ class FineNet(nn.Module):
         coarse = coarse + skin.grey_if_grey(0.1 * near * tint)
         gain = (doubled(coarse) + (0.3 * more - smooth * detail)).clamp(max=4.0).exp()
         # Detail finer than the crop can get less gain, where it is noise or the shadow's own edge.
-        scale = gain * shuffled(1 - near * torch.sigmoid(3 * flatten - 3))
+        held_back = near * torch.sigmoid(3 * flatten - 3) * (1.0 if self.training else _HELD_BACK)
+        scale = gain * shuffled(1 - held_back)
         return scale, (gain - scale) * image + (gain - 1) * FLOOR
