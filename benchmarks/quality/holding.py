@@ -18,8 +18,7 @@ from rtshadow.knobs import Knobs
 from rtshadow.live.hold import BrightnessHold
 from rtshadow.pipeline.geometry import Array
 
-#: From fixed cameras. Before a hand-held one the face itself darkens, and the hold rightly follows it.
-_CLIPS = ["desk_1080p.mp4", "dim_room.mp4", "WolfgangLanger_Pexels.mp4"]
+_CLIPS = ["desk_1080p.mp4", "dim_room.mp4", "single_face.mp4"]
 #: In these, real hands pass over the face.
 _HANDS = ["sign_sister.mkv", "sign_thanks.mkv", "sign_learn.mkv"]
 _FPS, _SECONDS, _WIDTH = 15, 8, 480

@@ -16,7 +16,7 @@ FLOOR = 0.04
 _UNTOUCHED, _LIFTED = 0.005, 0.04
 #: The loss cannot tell pores from noise, so the network learns to hold back too much of both. Outside
 #: training only this share of that applies, which keeps lifted noise under 1.2 times the lit skin's.
-_HELD_BACK = 0.8
+_HELD_BACK = 0.88
 
 
 def log_gain(before: Tensor, after: Tensor) -> Tensor:
