@@ -73,7 +73,8 @@ class FfmpegCamera:
         codec = stream.codec_context
         # AVFoundation states no rate, but opens only at the one asked for.
         fps = float(stream.average_rate or options.get("framerate", wanted.fps))
-        kind = codec.pix_fmt if codec.name == "rawvideo" else codec.name
+        self._raw = codec.name == "rawvideo"
+        kind = codec.pix_fmt if self._raw else codec.name
         self.mode = Mode(codec.width, codec.height, fps, str(kind).upper())
         self._decode = Decoder(codec)
 
@@ -100,7 +101,8 @@ class FfmpegCamera:
         while self._queues and (newer := self._packet()) is not None:
             packet, skipped = newer, skipped + 1
         captured = time.perf_counter()
-        rgb = self._decode(packet)
+        # A raw picture stays in its packet, which can be the device's own memory, and it is read later.
+        rgb = self._decode(av.Packet(bytes(packet)) if self._raw else packet)
         return None if rgb is None else CapturedFrame(rgb, captured, skipped)
 
     def _packet(self) -> av.Packet | None:
