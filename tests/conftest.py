@@ -12,7 +12,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def ordinary_priority():
-    """Under root, SVT-AV1 gives its caller real-time priority, which would starve the later tests."""
+    """Some tests open SVT-AV1 themselves. Its real-time priority would starve the later ones."""
     yield
     if hasattr(os, "sched_setscheduler"):
         os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))

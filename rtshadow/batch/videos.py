@@ -13,6 +13,7 @@ from rtshadow.batch.plan import MUXERS
 from rtshadow.batch.task import Result, Task
 from rtshadow.errors import InputError
 from rtshadow.media.photo.formats import BY_SUFFIX
+from rtshadow.media.video.encoders import own_priority
 from rtshadow.media.video.parts import count_frames, parts
 from rtshadow.media.video.picture import FramePicture, copied, side_by_side
 from rtshadow.media.video.reader import VideoFile, time_of
@@ -43,6 +44,7 @@ def _encode(task: Task, muxer: str, size: tuple[int, int] | None = None) -> Resu
         task.enhancers.borrow() as enhancer,
         VideoFile(task.job.source, size) as video,
         task.writing() as draft,
+        own_priority(),
     ):
         analyser, result, next_look = VideoAnalyser(enhancer), Result(task.job.source), -math.inf
         with VideoWriter(draft, video, muxer, task.quality, task.compare, task.codec) as writer:

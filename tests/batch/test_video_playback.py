@@ -1,6 +1,8 @@
 """What a player shows and plays of the input is what it shows and plays of the output."""
 
+import os
 import struct
+import sys
 
 import av
 import numpy as np
@@ -163,6 +165,12 @@ def test_the_codec_can_be_chosen(scene, tmp_path, codec):
         f"{PICTURE} -frames 1 -s 256x128 {H264}", tmp_path / f"in.{'mov' if codec == 'dnxhr' else 'mkv'}"
     )
     assert probe(scene.enhance(source, codec=codec))["streams"][0]["codec_name"] == codec.replace("hr", "hd")
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.geteuid(), reason="SVT-AV1 raises only root's priority")
+def test_writing_av1_leaves_the_priority_as_it_was(scene, tmp_path):
+    scene.enhance(ffmpeg(f"{PICTURE} -frames 1 {H264}", tmp_path / "in.mkv"), codec="av1")
+    assert os.sched_getscheduler(0) == os.SCHED_OTHER
 
 
 def test_a_codec_that_does_not_fit_is_refused(scene, tmp_path):

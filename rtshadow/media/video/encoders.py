@@ -2,7 +2,9 @@
 
 import os
 import struct
+import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -56,6 +58,20 @@ class Encoding:
     @property
     def encoder(self) -> str:
         return _ENCODERS[self.codec]
+
+
+@contextmanager
+def own_priority() -> Iterator[None]:
+    """Under root on Linux, SVT-AV1 gives the thread that opens it real-time priority. This takes it back."""
+    if sys.platform != "linux":
+        yield
+        return
+    policy, priority = os.sched_getscheduler(0), os.sched_getparam(0)
+    try:
+        yield
+    finally:
+        if os.sched_getscheduler(0) != policy:
+            os.sched_setscheduler(0, policy, priority)
 
 
 def source_codec(video: VideoFile) -> str:
