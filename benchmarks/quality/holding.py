@@ -20,7 +20,7 @@ from rtshadow.pipeline.geometry import Array
 
 _CLIPS = ["desk_1080p.mp4", "dim_room.mp4", "single_face.mp4"]
 #: In these, real hands pass over the face.
-_HANDS = ["sign_sister.mkv", "sign_thanks.mkv", "sign_learn.mkv"]
+_HANDS = ["sign_sister.mkv", "sign_thanks.mkv", "sign_learn.mkv", "WolfgangLanger_Pexels.mp4"]
 _FPS, _SECONDS, _WIDTH = 15, 8, 480
 #: Draws a frame, given its time and the face of the frame before.
 Scene = Callable[[Array, float, Face], Array]
@@ -46,7 +46,7 @@ def measure(run: Run) -> dict[str, Table]:
     for name in _CLIPS + _HANDS:
         clip = frames(run.data / "video" / name, 100)[::2]
         clip = [resized(frame, (_WIDTH * len(frame) // frame.shape[1], _WIDTH)) for frame in clip]
-        clip = [expose(frame, (_walls(clip[0]) / _walls(frame)) ** 2.2) for frame in clip]
+        clip = [expose(frame, _drift(clip[0], frame) ** -2.2) for frame in clip]
         clip = list(islice(cycle(clip + clip[::-1]), _FPS * _SECONDS))
         scenes = {"steady": _ramp(-1, -1)}
         if name in _CLIPS:
@@ -83,10 +83,9 @@ def measure(run: Run) -> dict[str, Table]:
     }
 
 
-def _walls(frame: Array) -> float:
-    """The brightness of the upper corners. It shows how the camera's own exposure drifts."""
-    top, side = frame[: len(frame) // 4], frame.shape[1] // 6
-    return float(top[:, :side].mean() + top[:, -side:].mean())
+def _drift(first: Array, frame: Array) -> float:
+    """How much brighter the camera has made a frame than the first. Most of the picture stands still."""
+    return float(np.median((frame.mean(2) + 1) / (first.mean(2) + 1)))
 
 
 def _most(rows: Table, *columns: str) -> float:

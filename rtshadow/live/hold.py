@@ -35,6 +35,11 @@ _SPOT_SECONDS, _PATIENCE = 0.7, 20.0
 _KNOB_SECONDS, _FASTEST = 0.4, 0.5
 #: In L*: the knob starts to turn when the face is off by the first, and rests from the second on.
 _OFF, _SETTLED = 1.2, 0.15
+#: The room has changed with the face if the median logarithm of its brightness has moved by this much.
+_ROOM_CHANGE = 0.015
+#: A hand's shade or a turn changes only the face. The knob then waits until the face's error beyond the first
+#: value, in L*, times the seconds that it has lasted, is over the second.
+_OFF_ALONE, _LASTING = 2.5, 4.0
 #: The most seconds that one frame counts for.
 _LONGEST_STEP = 0.2
 _STOPS = np.linspace(0, LIMITS["brighten"], 9)
@@ -52,6 +57,9 @@ class BrightnessHold:
         self._skin: _Skin | None = None
         self._brighten: float | None = None
         self._seconds, self._turning = -math.inf, False
+        #: The room when the knob last came to rest.
+        self._room: Array | None = None
+        self._lasted = 0.0
 
     def update(self, enhancer: Enhancer, rgb: Array, seconds: float) -> None:
         """Call it after each `enhancer.process`, with the picture as the camera gave it."""
@@ -68,8 +76,8 @@ class BrightnessHold:
         levels = self._skin.lightness(_STOPS, enhancer.glare)
         now = float(np.interp(brighten, _STOPS, levels))
         if self.level is None:
-            self.level = now
-        self._turning = abs(now - self.level) > (_SETTLED if self._turning else _OFF)
+            self.level, self._room = now, None
+        self._turning = self._must_turn(now - self.level, _room(rgb), elapsed)
         # No value of the knob moves a black face or a white one.
         if not self._turning or levels[-1] - levels[0] < 1:
             return
@@ -80,6 +88,22 @@ class BrightnessHold:
         if enhancer.brighten == brighten:  # or else the user has just set it
             # The approach alone would never reach 0, where the light stops costing time.
             enhancer.brighten = self._brighten = 0.0 if step < 0 and turned < 0.005 else turned
+
+    def _must_turn(self, off: float, room: Array, elapsed: float) -> bool:
+        """`off` is by how much the face is too light, in L*."""
+        if self._turning or self._room is None:
+            self._room, self._lasted = room, 0.0
+            return abs(off) > (_SETTLED if self._turning else _OFF)
+        self._lasted = max(self._lasted + (abs(off) - _OFF_ALONE) * elapsed, 0.0)
+        if abs(off) <= _OFF:
+            return False
+        return self._lasted > _LASTING or np.median(room - self._room).item() * np.sign(off) > _ROOM_CHANGE
+
+
+def _room(rgb: Array) -> Array:
+    """The logarithm of the green at 16×16 places all over the picture."""
+    rows, columns = (np.arange(1, 32, 2) * length // 32 for length in rgb.shape[:2])
+    return np.log(rgb[rows[:, None], columns, 1] / white(rgb.dtype) + _FLOOR)
 
 
 class _Skin:

@@ -54,6 +54,17 @@ def test_something_before_the_face_moves_nothing(dim, knob, colour, top):
     assert (play(BrightnessHold(), knob, [dim] * 3 + [covered] * 80 + [dim] * 10) == 0.6).all()
 
 
+@pytest.mark.parametrize(
+    ("light", "tenths", "turns"), [(0.9, 80, False), (0.78, 10, False), (0.78, 80, True)]
+)
+def test_a_change_of_the_face_alone_counts_only_if_it_is_large_and_lasts(dim, knob, light, tenths, turns):
+    shaded = dim.copy()
+    shaded[60:180, 70:180] = expose(dim[60:180, 70:180], light)
+    assert (play(BrightnessHold(), knob, [dim] * 3 + [shaded] * tenths)[-1] > 0.6) == turns
+    knob.brighten = 0.6
+    assert play(BrightnessHold(), knob, [dim] * 3 + [expose(dim, light)] * tenths)[-1] > 0.6
+
+
 @pytest.mark.parametrize(("light", "end"), [(0.15, 2), (4, 0)])
 def test_a_sudden_change_is_followed_slowly_one_way_and_within_range(dim, knob, light, end):
     steps = np.diff(play(BrightnessHold(), knob, [dim] + [expose(dim, light)] * 70))
