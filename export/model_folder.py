@@ -109,6 +109,7 @@ def _example(names: list[str], size: int, seed: int) -> tuple[Tensor, ...]:
     _, classes, side, _ = models.PARTS_SHAPE
     others = {
         "knobs": torch.rand(1, 3, generator=generator),
+        "noise": torch.rand(1, 1, generator=generator),
         "parts": (9 * blotches(classes, side)).softmax(1),
         "scale": 0.8 + blotches(3, size // 2),
         "offset": 0.1 * blotches(3, size // 2),

@@ -171,7 +171,7 @@ class Enhancer:
         with ThreadPoolExecutor(min(cores(), 8)) as pool:
             faces = backend.finder.find(picture, still_passes(picture.shape), pool.map)
         self.last_faces = tuple(faces[: self._max_faces])
-        plan = self._planner.plan_still(faces, picture.shape, self._current_knobs())
+        plan = self._planner.plan_still(faces, picture, self._current_knobs())
         changes, result = backend.analyse(picture, plan)
         lights = [LightCorrection(lamp.light) for lamp in result.lamps]
         return [*_head_corrections(picture, plan, changes), *lights]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from rtshadow.backends.base import FramePlan, FrameResult
 from rtshadow.face.changes import ChangeWatch
 from rtshadow.face.finder import Finder, Search, stream_passes
+from rtshadow.face.grain import LEAST_IN_STREAM, grain, noisiness
 from rtshadow.face.mesh import Face
 from rtshadow.face.tracker import Track, Tracker
 from rtshadow.knobs import Knobs
@@ -21,6 +22,8 @@ from rtshadow.pipeline.state import STEADY_SECONDS, HeadState
 _DEFAULT_STEP, _LONGEST_STEP = 1 / 30, 0.5
 #: Seconds between searches for more faces while one is tracked.
 _SEARCH_EVERY = 1 / 3
+#: Seconds between measurements of the faces' noise, and the share that each has in a running average.
+_NOISE_EVERY, _NOISE_RATE = 0.5, 0.4
 _NO_EFFECT = Knobs(0, 0, 0, 0)
 
 
@@ -42,6 +45,8 @@ class Planner[T]:
         self._timestamp: float | None = None
         self._elapsed = _DEFAULT_STEP
         self._searches, self._since_search = 0, 0.0
+        self._noise: dict[Track, float] = {}
+        self._since_noise = 0.0
         #: The current plan's search.
         self._search: Search | None = None
         self._watch = ChangeWatch()
@@ -74,7 +79,8 @@ class Planner[T]:
             if track.can_coast(self._elapsed) and knobs.foreign
         }
         self._search = self._next_search(picture)
-        return self._plan_heads(self._corrected, knobs)._replace(
+        self._follow_noise(picture)
+        return self._plan_heads(self._corrected, knobs, [*self._noise.values()])._replace(
             optional_views=optional_views,
             views=[track.view for track in tracks],
             search=self._search,
@@ -96,14 +102,15 @@ class Planner[T]:
             self._watch.forget(self._search.detector_pass)
         return tuple(track.face for track in self._tracker.seen)
 
-    def plan_still(self, faces: Sequence[Face], shape: tuple[int, ...], knobs: Knobs) -> FramePlan[T]:
+    def plan_still(self, faces: Sequence[Face], picture: Picture, knobs: Knobs) -> FramePlan[T]:
         """The plan for a photo with these faces, largest first. It leaves the stream as it is."""
         tracks = [Track(face, opacity=1.0) for face in faces[: self._max_faces]]
-        lamps = place_lamps(tracks, [face.box for face in faces[len(tracks) :]], knobs, shape)
-        plan = self._plan_heads(tracks if knobs.foreign or knobs.facial else [], knobs)
+        lamps = place_lamps(tracks, [face.box for face in faces[len(tracks) :]], knobs, picture.shape)
+        corrected = tracks if knobs.foreign or knobs.facial else []
+        plan = self._plan_heads(corrected, knobs, [noisiness(grain(picture, one.box)) for one in corrected])
         return plan._replace(lamps=[(lamp, None) for lamp in lamps])
 
-    def _plan_heads(self, tracks: list[Track], knobs: Knobs) -> FramePlan[T]:
+    def _plan_heads(self, tracks: list[Track], knobs: Knobs, noise: list[float]) -> FramePlan[T]:
         model, heads = self._model, []
         boxes = [track.box._replace(size=track.box.size * model.margin) for track in tracks]
         states = [self._states.get(track) for track in tracks]
@@ -115,8 +122,24 @@ class Planner[T]:
             # the rest of the correction goes at once where the picture changes, and fades elsewhere.
             lost = track.missing and not track.leaving
             applied = _NO_EFFECT if lost else knobs
-            heads.append(make_head(model, box, track.points, share, applied, rate if state else 1.0))
+            heads.append(
+                make_head(model, box, track.points, share, applied, rate if state else 1.0, noise[index])
+            )
         return FramePlan([], None, heads, states, Enabled(knobs.foreign, knobs.facial))
+
+    def _follow_noise(self, picture: Picture) -> None:
+        """Set the noise of each corrected track, in their order."""
+        self._since_noise += self._elapsed
+        due, before = self._since_noise >= _NOISE_EVERY, self._noise
+        self._noise = {}
+        for track in self._corrected:
+            noise = before.get(track)
+            if noise is None or due:
+                now = max(float(noisiness(grain(picture, track.box))), LEAST_IN_STREAM)
+                noise = now if noise is None else noise + _NOISE_RATE * (now - noise)
+            self._noise[track] = noise
+        if due:
+            self._since_noise = 0.0
 
     def _advance_clock(self, timestamp: float | None) -> None:
         before, self._timestamp = self._timestamp, timestamp

@@ -1,9 +1,9 @@
-"""Makes the demo clip, and from it the README's before-and-after picture.
+"""Makes the demo clip, and the README's before-and-after picture.
 
     python -m scripts.make_demo
 
-The portrait is NASA's of the astronaut Eileen Collins, which is in the public domain and ships with
-scikit-image. The shadow is synthetic: a window's bars and a few leaves, drawn here.
+Both portraits are in the public domain: NASA's of Eileen Collins ships with scikit-image, and the US Navy's
+of Grace Hopper with Matplotlib. The shadow is synthetic: a window's bars and a few leaves, drawn here.
 """
 
 import argparse
@@ -14,11 +14,12 @@ import av
 import cv2
 import numpy as np
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc
+from matplotlib.cbook import get_sample_data
 from PIL import Image, ImageDraw, ImageFont
 from skimage.data import astronaut
 
+from rtshadow import enhance
 from rtshadow.media.colour.spaces import light_to_srgb, srgb_to_light, to_codes, to_values
-from rtshadow.media.video.reader import VideoFile
 
 ROOT = Path(__file__).parents[1]
 WIDTH, HEIGHT, FPS, FRAMES = 640, 480, 30, 240
@@ -28,8 +29,8 @@ FACE, PLACE, ZOOM = (225, 122), (320, 220), 1.7
 AMBIENT = np.array([0.27, 0.29, 0.34], np.float32)
 #: The blur of the shadow's edge in pixels. Skin scatters red the furthest.
 PENUMBRA = (5.0, 4.0, 3.6)
-#: The frame that the README shows.
-STILL = 10
+#: The corner of the README's picture in its portrait, and the shadow's phase there.
+CORNER, STILL = (44, 10), -0.75
 
 
 def occluder(phase: float) -> np.ndarray:
@@ -58,7 +59,10 @@ def frame_at(portrait: np.ndarray, phase: float) -> np.ndarray:
     lit = cv2.warpAffine(
         portrait, sway, (WIDTH, HEIGHT), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT
     )
-    hidden = occluder(phase)
+    return shaded(lit, occluder(phase))
+
+
+def shaded(lit: np.ndarray, hidden: np.ndarray) -> np.ndarray:
     shade = np.dstack([cv2.GaussianBlur(hidden, (0, 0), sigma) for sigma in PENUMBRA])
     return to_codes(light_to_srgb(srgb_to_light(to_values(lit)) * (1 - shade * (1 - AMBIENT))), np.uint8)
 
@@ -80,16 +84,12 @@ def make_clip(path: Path) -> None:
         container.mux(stream.encode())
 
 
-def make_picture(clip: Path, path: Path) -> None:
-    """The clip runs through the enhancer with its defaults, as in `rtshadow live`."""
-    from rtshadow import Enhancer
-
-    with VideoFile(clip) as video, Enhancer(faces=1, device="cpu") as enhancer:
-        for index, (seconds, before) in enumerate(video.pictures()):
-            after = enhancer.process(before, timestamp=seconds)
-            if index == STILL:
-                break
-    halves = [picture[20:460, 100:540] for picture in (before, after)]
+def make_picture(path: Path) -> None:
+    """A photo at its own size, before and after `enhance` with its defaults."""
+    x, y = CORNER
+    lit = np.asarray(Image.open(get_sample_data("grace_hopper.jpg")))[y : y + 440, x : x + 440]
+    before = shaded(lit, occluder(STILL)[20:460, 100:540])
+    halves = before, enhance(before)
     image = Image.fromarray(np.hstack([halves[0], np.full((440, 6, 3), 255, np.uint8), halves[1]]))
     draw, font = ImageDraw.Draw(image, "RGBA"), ImageFont.load_default(18)
     for left, text in ((22, "Before (synthetic shadow)"), (468, "After")):
@@ -107,7 +107,7 @@ def main() -> None:
     clip, picture = ROOT / "rtshadow/live/demo.mp4", ROOT / "docs/before-after.jpg"
     if not parser.parse_args().picture_only:
         make_clip(clip)
-    make_picture(clip, picture)
+    make_picture(picture)
 
 
 if __name__ == "__main__":

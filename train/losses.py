@@ -5,6 +5,8 @@ from torch import Tensor, nn
 from torch.nn.functional import conv2d, nll_loss
 
 from train.data import parts
+from train.networks.fine import log_gain
+from train.networks.pooling import box_blur, doubled, halved
 from train.networks.skin import bell
 from train.perceptual import Lpips, Vgg
 from train.synthesis.pairs import Pairs
@@ -33,6 +35,25 @@ class LiveLoss(nn.Module):
         twins = 1.1 * pairs.twins.error(pairs.target, result) if pairs.twins else 0
         rms = (error.square().mean((1, 2, 3)) + 1e-6).sqrt().mean()
         return error.abs().mean() + 2.2 * chroma + 1.5 * gradients + 0.6 * rms + rows + twins
+
+
+def _detail_error(result: Tensor, pairs: Pairs) -> Tensor:
+    """Each picture's RMS error in the detail of log brightness, which is where a left-over edge shows."""
+    error = log_gain(luma(pairs.wanted(result)), luma(_counted(result, pairs)))
+    detail = (error - doubled(box_blur(halved(error)))) * bell(error.shape[-1], error.device)
+    return (detail.square().mean((1, 2, 3)) + 1e-7).sqrt()
+
+
+class FacialLoss(LiveLoss):
+    def forward(self, result: Tensor, pairs: Pairs) -> Tensor:
+        return super().forward(result, pairs) + 1.5 * _detail_error(result, pairs).mean()
+
+
+class FineLoss(LiveLoss):
+    """With the logarithm, a faint line on clean skin counts as much as a strong one in deep, noisy shade."""
+
+    def forward(self, result: Tensor, pairs: Pairs) -> Tensor:
+        return super().forward(result, pairs) + 0.08 * (_detail_error(result, pairs) / 0.002).log1p().mean()
 
 
 class PartsLoss(nn.Module):

@@ -133,13 +133,16 @@ RECIPES = {
         steps=8_000,
         batch=4,
         size=256,
+        loss=lambda _: losses.FineLoss(),
     ),
     "live-facial": Recipe(
         FacialNet,
-        {"widths": [16, 32, 48, 64, 96], "down": [1] * 5, "up": [1] * 5, "head": 1, "parts": True},
+        {"widths": [16, 32, 48, 64, 96], "down": [1] * 5, "up": [1] * 5, "head": 1}
+        | {"parts": True, "edges": True},
         "room",
         steps=11_000,
-        modules=("parts",),
+        loss=lambda _: losses.FacialLoss(),
+        modules=("parts", "edges"),
         knobs={name: [0, LIMITS[name]] for name in ("soften", "fill")},
     ),
     "psm-foreign": Recipe(ForeignGridNet, {"widths": [32, 64, 96, 128, 160]}, "psm", **_PSM),

@@ -14,7 +14,7 @@ CARD = "card.json"
 #: What each stage can be given. A card lists those that its network takes, in the network's order.
 INPUTS = {
     "foreign": ["image", "parts"],
-    "fine": ["image", "scale", "offset", "parts"],
+    "fine": ["image", "scale", "offset", "noise", "parts"],
     "facial": ["image", "mirror", "knobs", "parts"],
     "parts": ["image"],
 }
@@ -46,7 +46,8 @@ class Stage:
 def input_shape(name: str, size: int) -> tuple[int, ...]:
     """The shape of an input of a stage whose crop has `size`."""
     side = size // 2 if name in ("scale", "offset") else size
-    return {"knobs": (1, len(FACIAL_KNOBS)), "parts": PARTS_SHAPE}.get(name, (1, 3, side, side))
+    others = {"knobs": (1, len(FACIAL_KNOBS)), "noise": (1, 1), "parts": PARTS_SHAPE}
+    return others.get(name, (1, 3, side, side))
 
 
 @dataclass(frozen=True)

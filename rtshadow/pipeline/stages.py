@@ -35,10 +35,12 @@ class Head[T: _Shaped, BoxT](NamedTuple):
     knobs: T
     #: A scalar on 0 to 1: this frame's share of the running average, where the picture is still.
     rate: T
+    #: 1×1: the fine network's input `noise`.
+    noise: T
 
 
 def make_head(
-    model: Model, box: Box, points: Array, weight: Array, knobs: Knobs, rate: float = 1.0
+    model: Model, box: Box, points: Array, weight: Array, knobs: Knobs, rate: float = 1.0, noise: float = 0.0
 ) -> Head[Array, Box]:
     """`points` are the landmarks from the box's centre, in the frame's pixels.
 
@@ -54,6 +56,7 @@ def make_head(
         remove=np.array(knobs.remove, np.float32),
         knobs=np.array([capped], np.float32),
         rate=np.array(rate, np.float32),
+        noise=np.array([[noise]], np.float32),
     )
 
 
@@ -135,7 +138,7 @@ class Stages[T: _Shaped, FrameT, BoxT]:
         share = ops.fine_share(crop, *foreign) if model.fine and enabled.foreign else self._zero
         jobs: list[Callable[[], Any]] = []
         if model.fine and share is not self._zero and not ops.is_known_zero(share):
-            jobs.append(partial(self._fine, model.fine, frame, head.box, foreign, parts))
+            jobs.append(partial(self._fine, model.fine, frame, head, foreign, parts))
         if enabled.facial:
             jobs.append(partial(self._facial, ops.correct(crop, *foreign, head.remove), head, cache, parts))
         results = self._run(jobs)
@@ -156,11 +159,12 @@ class Stages[T: _Shaped, FrameT, BoxT]:
         return Changes(share, fine, coarse), HeadState(average, fine_average, kept, cache)
 
     def _fine(
-        self, stage: Stage, frame: FrameT, box: BoxT, foreign: tuple[T, T], parts: Callable[[], T]
+        self, stage: Stage, frame: FrameT, head: Head[T, BoxT], foreign: tuple[T, T], parts: Callable[[], T]
     ) -> tuple[T, T, T]:
         """The fine stage's crop, and its A and B."""
-        crop = self._ops.crop(frame, box, stage.size)
-        return crop, *self._maps(stage, {"image": crop, "scale": foreign[0], "offset": foreign[1]}, parts)
+        crop = self._ops.crop(frame, head.box, stage.size)
+        given = {"image": crop, "scale": foreign[0], "offset": foreign[1], "noise": head.noise}
+        return crop, *self._maps(stage, given, parts)
 
     def _foreign(self, crop: T, skips: T, cache: ForeignCache[T]) -> ForeignCache[T]:
         """The foreign maps for a crop: new ones if `skips` is 0, and else those in `cache`."""

@@ -37,13 +37,15 @@ _USER = """(float[1,3,48,48] image, PARTS) => (float[1,3,48,48] scale, float[1,3
     scale = Add(ones, gain)
 }"""
 
-#: Lifts by a tenth more than the foreign stage does.
-_FINE = """(float[1,3,96,96] image, float[1,3,48,48] scale, float[1,3,48,48] offset)
+#: Lifts by a tenth more than the foreign stage does, and by less under noise.
+_FINE = """(float[1,3,96,96] image, float[1,3,48,48] scale, float[1,3,48,48] offset, float[1,1] noise)
     => (float[1,3,96,96] fine_scale, float[1,3,96,96] fine_offset)
-    <int64[4] size = {1, 3, 96, 96}, float tenth = {0.1}> {
+    <int64[4] size = {1, 3, 96, 96}, float tenth = {0.1}, float less = {0.02}> {
     fine_scale = Resize <mode = "linear"> (scale, , , size)
     larger = Resize <mode = "linear"> (offset, , , size)
-    more = Mul(image, tenth)
+    taken = Mul(noise, less)
+    share = Sub(tenth, taken)
+    more = Mul(image, share)
     fine_offset = Add(larger, more)
 }"""
 
@@ -55,7 +57,7 @@ def write_model(folder, stages=("foreign", "facial", "parts"), parts_side=64):
     for name in stages:
         text, size, inputs = {
             "parts": (_LABELLER.replace("SIDE", str(parts_side)), 96, ["image"]),
-            "fine": (_FINE, 96, ["image", "scale", "offset"]),
+            "fine": (_FINE, 96, ["image", "scale", "offset", "noise"]),
         }.get(name, (_USER.replace("PARTS", _PARTS), 48, ["image", "parts"]))
         graph = onnx.parser.parse_model(_HEADER + text)
         onnx.save(graph, folder / f"{name}.onnx")

@@ -13,6 +13,7 @@ from benchmarks.quality.texture import detail_error
 from rtshadow import models
 from rtshadow.backends.cpu import onnxruntime
 from rtshadow.backends.cpu import ops as cpu
+from rtshadow.face.grain import LEAST_IN_STREAM
 from rtshadow.models import open_model
 from rtshadow.pipeline.geometry import Box
 from tests.models.made_up import write_model
@@ -67,6 +68,24 @@ def test_its_effect_grows_with_its_share_and_starts_with_no_step(tmp_path, shado
     # The coarse maps are enlarged twice on the fine stage's path, which rounds their sharpest corners.
     for error in (np.abs(least - none), np.abs(half - (none + whole) / 2)):
         assert error.max() <= 2 and (error > 1).sum() < 20
+
+
+def test_it_is_told_how_noisy_the_face_is_and_follows_a_change(tmp_path, shadowed, monkeypatch):
+    folder, told, load = write_model(tmp_path, EVERY_STAGE), [], onnxruntime.load
+
+    def listening(path):
+        return (lambda *x: told.append(x[3].item()) or load(path)(*x)) if path.stem == "fine" else load(path)
+
+    monkeypatch.setattr(onnxruntime, "load", listening)
+    clean = cv2.GaussianBlur(shadowed, (0, 0), 1)
+    noisy = np.random.default_rng(0).normal(clean, 4).round().clip(0, 255).astype(np.uint8)
+    for picture in (clean, noisy):
+        rtshadow.enhance(picture, model=folder, **REMOVE)
+    with rtshadow.Enhancer(model=folder, **REMOVE) as enhancer:
+        for tenth, frame in enumerate([clean] + [noisy] * 30):
+            enhancer.process(frame, tenth / 10)
+    assert told[:3] == [0, 1, LEAST_IN_STREAM] and told[-1] > 0.95
+    assert np.diff(told[2:]).min() >= 0 and np.diff(told[2:]).max() < 0.25
 
 
 def test_it_keeps_more_texture_and_leaves_less_of_the_edge(tmp_path, portrait):

@@ -14,9 +14,8 @@ FLOOR = 0.04
 #: The network acts where the mean log gain of 4×4 of the foreign network's pixels is over the first value,
 #: and fully from the second.
 _UNTOUCHED, _LIFTED = 0.005, 0.04
-#: The loss cannot tell pores from noise, so the network learns to hold back too much of both. Outside
-#: training only this share of that applies, which keeps lifted noise under 1.2 times the lit skin's.
-_HELD_BACK = 0.88
+#: The most gain for detail finer than the crop. In deeper shade, that detail is mostly the rounding to 8 bits.
+_MOST_SCALE = 2.0
 
 
 def log_gain(before: Tensor, after: Tensor) -> Tensor:
@@ -31,9 +30,13 @@ class FineNet(nn.Module):
 
     def __init__(self, widths: Sequence[int], down: Sequence[int], up: Sequence[int], head: int) -> None:
         super().__init__()
-        self.body = UNet(3, 1, 4 * 3 + 3, widths, down, up, head, muted=0, guides=7)
+        self.body = UNet(3, 2, 4 * 3 + 3, widths, down, up, head, muted=0, guides=7)
 
-    def forward(self, image: Tensor, scale: Tensor, offset: Tensor, parts: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, image: Tensor, scale: Tensor, offset: Tensor, noise: Tensor, parts: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """`noise`, B×1 on 0 to 1, says how much of the detail finer than the crop is noise."""
+        noise = noise[..., None, None]
         side, small = image.shape[-1], halved(image)
         skin, coarse = Skin(small, parts), log_gain(small, small * scale + offset)
         gate, coarse_grey, to_level = skin.gate(side // 2), grey(coarse), 1 / (skin.level + FLOOR)
@@ -42,7 +45,8 @@ class FineNet(nn.Module):
         brightness, lift = ((grey(image) + FLOOR) * to_level).log(), doubled(coarse_grey)
         detail = brightness + lift - resized(halved(halved(brightness + lift)), side)
         guides = torch.cat([((small + FLOOR) * to_level).log(), 2 * coarse, gate], 1)
-        maps, _ = self.body(torch.cat([brightness, 2 * lift, 5 * detail], 1), skin.level.log(), guides)
+        facts = torch.cat([skin.level.log(), 3 * noise], 1)
+        maps, _ = self.body(torch.cat([brightness, 2 * lift, 5 * detail], 1), facts, guides)
 
         # Nothing changes but the skin in and beside what the foreign network lifted.
         near = gate * ramp(resized(halved(halved(coarse_grey.abs())), side // 2), _UNTOUCHED, _LIFTED)
@@ -50,7 +54,7 @@ class FineNet(nn.Module):
         more, smooth = shuffled(near * more).split(1, 1)
         coarse = coarse + skin.grey_if_grey(0.1 * near * tint)
         gain = (doubled(coarse) + (0.3 * more - smooth * detail)).clamp(max=4.0).exp()
-        # Detail finer than the crop can get less gain, where it is noise or the shadow's own edge.
-        held_back = near * torch.sigmoid(3 * flatten - 3) * (1.0 if self.training else _HELD_BACK)
-        scale = gain * shuffled(1 - held_back)
+        # Detail finer than the crop can get less gain, as far as it is noise.
+        held_back = near * torch.sigmoid(3 * flatten - 3) * noise
+        scale = (gain * shuffled(1 - held_back)).clamp(max=_MOST_SCALE)
         return scale, (gain - scale) * image + (gain - 1) * FLOOR

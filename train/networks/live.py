@@ -8,9 +8,13 @@ from torch import Tensor, nn
 from rtshadow.models import PARTS_SHAPE
 from train.data.parts import CLASSES
 from train.networks import zeroed
-from train.networks.pooling import box_blur
-from train.networks.skin import Skin, middle, resized
+from train.networks.pooling import box_blur, halved
+from train.networks.skin import Skin, grey, middle, ramp, resized
 from train.networks.unet import UNet, shuffled
+
+#: The facial network leaves alone what has less green than the first share of the skin's level, and acts
+#: fully from the second. Nearly black shade would only turn hazy.
+_BLACK, _DARK = 0.03, 0.2
 
 
 def _root(image: Tensor, level: Tensor) -> Tensor:
@@ -85,11 +89,21 @@ class FacialNet(nn.Module):
     """
 
     def __init__(
-        self, widths: Sequence[int], down: Sequence[int], up: Sequence[int], head: int, parts: bool
+        self,
+        widths: Sequence[int],
+        down: Sequence[int],
+        up: Sequence[int],
+        head: int,
+        parts: bool,
+        edges: bool = False,
     ) -> None:
-        """With `parts`, it changes only skin, beard and hair."""
+        """With `parts`, it changes only skin, beard and hair.
+
+        With `edges`, it also evens out what its gain leaves of a shadow's edge.
+        """
         super().__init__()
         self.body = UNet(6, 4, 4 * 12, widths, down, up, head, muted=0.8, guides=CLASSES * parts)
+        self._edges = edges
 
     def forward(
         self, image: Tensor, mirror: Tensor, knobs: Tensor, parts: Tensor | None = None
@@ -98,8 +112,10 @@ class FacialNet(nn.Module):
         level, (soften, fill, _) = skin.level, knobs.split(1, 1)
         facts = torch.cat([level.log(), 2 * knobs], 1)
         maps, _ = self.body(_root(torch.cat([image, mirror], 1), level), facts, skin.parts)
-        key, filled, _, offset = maps.split(12, 1)  # checkpoints of format 1 hold four maps
+        key, filled, evened, offset = maps.split(12, 1)
         allowed = skin.gate(maps.shape[-1])
+        if parts is not None:
+            allowed = allowed * ramp(halved(image[:, 1:2]) * (1 / level), _BLACK, _DARK)
         softened = soften / (soften + 0.1)
         power = (2 * softened * allowed * key).clamp(max=6.0).exp()
         power = power + fill * allowed * (2 * filled - 2).clamp(max=7.0).exp()
@@ -108,4 +124,23 @@ class FacialNet(nn.Module):
         black = level if parts is None else level * skin.lit_colour()
         gain = shuffled(power.sqrt())
         offset = (gain - 1) * (0.1 * black) + shuffled(offset * (0.2 * active * level))
+        if self._edges:
+            factor = _evening(grey(gain * image + offset) / level, shuffled(0.5 * active * evened))
+            gain, offset = gain * factor, offset * factor
         return skin.grey_if_grey(gain), skin.grey_if_grey(offset)
+
+
+def _evening(brightness: Tensor, shares: Tensor) -> Tensor:
+    """The gain that takes from each of the three finest octaves of the brightness its share.
+
+    So the network need only know that an edge is near, and not its place to the pixel. Since this is a gain,
+    all texture that is finer than the crop stays.
+    """
+    finer = small = (brightness.clamp(min=0) + 0.1).log()
+    taken = []
+    for share in shares.split(1, 1):
+        small = halved(small)
+        coarser = resized(small, brightness.shape[-1])
+        taken.append(share * (coarser - finer))
+        finer = coarser
+    return (taken[0] + taken[1] + taken[2]).clamp(-1.5, 1.5).exp()

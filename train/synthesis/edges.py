@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, grid_sample
 
+from rtshadow.face.grain import LEAST_IN_STREAM, noisiness
 from rtshadow.pipeline.reference import footprints
 from train.networks.fine import FLOOR, log_gain
 from train.networks.pooling import box_blur, halved
@@ -55,19 +56,22 @@ class Edges:
         # In face sizes. A face is not flat, so the edge wanders.
         distance = grid_sample(field, crops.places * (2 / occluders.EXTENT), "bilinear", "border", False)
         distance = distance + rng.field(8, side) * rng.uniform(-0.01, 0.02).clamp(min=0)
-        shade = rng.log_uniform(0.07, 0.6) * rng.colour(-rng.normal(0.2, 0.17), 0.04)
+        shade = rng.log_uniform(0.1, 0.55) * rng.colour(-rng.normal(0.2, 0.17), 0.04)
         reach = rng.log_uniform(0.003, 0.03)
         red = light.Skin.drawn(rng)
         red = red._replace(scatter=red.scatter * rng.chance(0.7))
-        lit, shadowed = _cast(crops.layers, toe, distance, rng.log_uniform(0.003, 0.05), reach, shade, red)
+        lit, shadowed = _cast(crops.layers, toe, distance, rng.log_uniform(0.004, 0.04), reach, shade, red)
 
         stops = rng.normal(0.15, 0.35) - rng.uniform(0.5, 2.5) * rng.chance(0.12)
         camera = Camera.drawn(rng, stops, toe, 0.06, self._noise)
-        camera = camera._replace(noise=camera.noise * 1.4) if self._style.camera else camera.plain()
-        distant = rng.chance(0.25 * self._style.camera)
+        louder = torch.where(rng.chance(0.5), 0.2, 1.4)
+        camera = camera._replace(noise=camera.noise * louder) if self._style.camera else camera.plain()
+        distant = rng.chance(0.15 * self._style.camera)
         source, target = (_enlarged_where(distant, develop(x, camera)) for x in (shadowed, lit))
+        noise = noisiness(0.8 * camera.noise[:, :1, :32].std((2, 3)))
+        noise = noise.clamp(min=LEAST_IN_STREAM * rng.chance(0.3).flatten(1))
         return Pairs(
-            (self._crop(source),), source, target, torch.ones_like(distance), self._crop, self._upsample
+            (self._crop(source), noise), source, target, torch.ones_like(distance), self._crop, self._upsample
         )
 
 
@@ -103,7 +107,7 @@ def _enlarged_where(distant: Tensor, picture: Tensor) -> Tensor:
 
 def aim(pairs: Pairs, scale: Tensor, offset: Tensor, parts: Tensor) -> Pairs:
     """The pairs with the foreign network's maps among their inputs, and a target that has its light."""
-    (image,) = pairs.inputs
+    image, noise = pairs.inputs
     crop, source = halved(image), pairs.source
 
     def enlarged(values: Tensor) -> Tensor:
@@ -119,7 +123,7 @@ def aim(pairs: Pairs, scale: Tensor, offset: Tensor, parts: Tensor) -> Pairs:
     target, weight = _target(
         source, found, gate * lifted, error, enlarged(light_error / skin.clamp(min=0.02))
     )
-    return pairs._replace(inputs=(image, scale, offset, parts), target=target, weight=weight)
+    return pairs._replace(inputs=(image, scale, offset, noise, parts), target=target, weight=weight)
 
 
 @torch.compile(dynamic=False)

@@ -41,6 +41,8 @@ _MOST_HIDDEN = 0.93
 #: that has no cast shadow. Each of the two adds this to `Pairs.caution`.
 _CAUTION = 0.6
 _BESIDE_UNKNOWN = 0.4
+#: The most that the target raises the mean blue of shaded skin to. Beyond it, the face would look bleached.
+_PALEST = 0.68
 
 
 @dataclass(frozen=True)
@@ -66,11 +68,12 @@ class Style:
 
 
 class Mix(NamedTuple):
-    """The shares of the pairs that wear an outfit, are photographs as they are, and have black shade."""
+    """The shares of the pairs that wear an outfit, are photographs as they are, and so on."""
 
     outfits: float = 0.3
     photographs: float = 0.28
     black_shade: float = 0.05
+    close_ups: float = 0.0
     #: Whether each photograph comes twice in its batch. See `twins`.
     twins: bool = True
 
@@ -190,8 +193,8 @@ class Foreign:
         behind = assets.background(rng, batch, rng.chance(0.5), room)
         shadow = self._shadow(rng, batch, toward, under_brim)
         second = torch.arange(rng.count, device=rng.device)[:, None, None, None] % 2 == 1
-        drawn = as_is & second & rng.chance(0.6 * self._mix.twins)
-        flat = torch.where(drawn, shade / key * rng.log_uniform(0.12, 0.5), 1.0)
+        drawn = as_is & second & rng.chance(0.6 if self._mix.twins else 1.0)
+        flat = torch.where(drawn, shade / key * rng.log_uniform(0.09, 0.5), 1.0)
         source, target = _cast(batch, base, direct, gain, behind, shadow, skin, as_is, flat)
         stops = rng.normal(0.3, 0.5) - 0.3 * as_is - rng.uniform(1, 3.5) * rng.chance(0.1) * ~under_brim
         stops = stops + 0.25 * (under_brim & ~as_is)  # a camera exposes for the shaded face
@@ -201,10 +204,15 @@ class Foreign:
         haze = rng.uniform(-0.1, 0.3).clamp(min=0) * webcam * 2**stops * luma(batch.colour)
         # Few cameras' blacks are neutral, and lifting a shadow must not bring that colour up.
         cast = rng.normal(0, 0.0015, 3) * rng.chance(0.4) * (camera.saturation > 0) * 2 ** stops.clamp(max=0)
-        camera = camera._replace(veil=camera.veil + haze + cast, fade=rng.uniform(0, 0.03))
+        # Nor the blotches of colour that compression leaves.
+        blotches = rng.normal(0, 1, 3, 24) * rng.uniform(-0.02, 0.02).clamp(min=0) * (camera.saturation > 0)
+        noise = camera.noise + interpolate(blotches - blotches[:, :1], SIDE, mode="bilinear")
+        camera = camera._replace(veil=camera.veil + haze + cast, fade=rng.uniform(0, 0.03), noise=noise)
         source, target = (develop(x, camera if style.camera else camera.plain()) for x in (source, target))
+        target = _unbleached(batch.face, source, target)
         distant = webcam | (rng.chance(0.12) & style.camera)
-        framing = Framing(rng, batch, assets.size, assets.margin, rng.uniform(0, 4.5) * distant)
+        blur = rng.uniform(0, 4.5) * distant
+        framing = Framing(rng, batch, assets.size, assets.margin, blur, self._mix.close_ups)
         unshadowed = (target - source).amax((1, 2, 3), keepdim=True) < 0.01
         pairs = framing.pairs((framing.crop(source),), source, target)
         # Where a photograph may hold a real shadow, nobody knows the right result for its skin. The rest
@@ -257,6 +265,18 @@ class Foreign:
 
 
 _brim_rows = torch.compile(BrimRows.of, dynamic=False)
+
+
+@torch.compile(dynamic=False)
+def _unbleached(face: Tensor, source: Tensor, target: Tensor) -> Tensor:
+    """The target, lifted only part of the way where the lit skin is overexposed."""
+    shaded = face * luma(target - source).clamp(min=0) + 1e-9
+    before, after = (
+        (one[:, 2:] * shaded).sum((2, 3), keepdim=True) / shaded.sum((2, 3), keepdim=True)
+        for one in (source, target)
+    )
+    share = ((_PALEST - before) / (after - before).clamp(min=1e-3)).clamp(0.5, 1)
+    return torch.lerp(source, target, share)
 
 
 @torch.compile(dynamic=False)

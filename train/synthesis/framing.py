@@ -28,16 +28,26 @@ class Framing:
     """A box that is a little off, as a tracked one is, in a frame that may end inside it."""
 
     def __init__(
-        self, rng: BatchRng, batch: PortraitBatch, size: int, margin: float, blur: Tensor | float = 0.0
+        self,
+        rng: BatchRng,
+        batch: PortraitBatch,
+        size: int,
+        margin: float,
+        blur: Tensor | float = 0.0,
+        close_ups: float = 0.0,
     ) -> None:
-        """`blur` widens the crop's pixels, in stored ones. Axis 1 of each B×2×… value is x, then y."""
+        """`blur` widens the crop's pixels, in stored ones. Axis 1 of each B×2×… value is x, then y.
+
+        `close_ups` is the share of the frames that end inside the face.
+        """
         self._batch, self._size = batch, size
         self._centre = SIDE / 2 + rng.normal(0, 0.022 * FACE, 2)
         side = FACE * margin * rng.normal(0, 0.045).exp()
         # A negative step mirrors the crop, which doubles the portraits.
         self._step = torch.cat([torch.where(rng.chance(0.5), side, -side), side], 1) / size
         frame, tight = batch.frame[..., None, None], rng.chance(0.25)
-        inset = ((SIDE / 2 - FACE * rng.uniform(0.5, 1.0, 4)) * tight).round()
+        reach, close = rng.uniform(0.5, 1.0, 4), rng.chance(close_ups)
+        inset = ((SIDE / 2 - FACE * torch.where(close, 0.05 + reach / 2, reach)) * (tight | close)).round()
         low, high = (
             torch.maximum(frame[:, :2], inset[:, :2]),
             torch.minimum(frame[:, 2:], SIDE - inset[:, 2:]),
@@ -48,7 +58,7 @@ class Framing:
         in_frame = (pixels > low) & (pixels < high)
         # Beyond the frame the crop repeats its edge. Where the picture has a border, that is black or has
         # nothing to do with what lies beside it.
-        letterbox, self._border = rng.chance(0.24), rng.chance(0.7)
+        letterbox, self._border = rng.chance(0.24) & ~close, rng.chance(0.7)
         self._bars = _outer(in_frame | ~letterbox)
         edges = _edges(SIDE, low * ~letterbox, torch.where(letterbox, SIDE, high))
         down = footprints(

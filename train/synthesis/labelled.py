@@ -11,7 +11,7 @@ from train.synthesis.pairs import Pairs
 from train.synthesis.portrait_batch import PortraitSet
 
 #: Real hats and beards teach more than drawn ones, and skin must stay skin in the deepest shade.
-_MIX = Mix(outfits=0.42, photographs=0.45, black_shade=0.18, twins=False)
+_MIX = Mix(outfits=0.42, photographs=0.45, black_shade=0.22, close_ups=0.12, twins=False)
 
 
 class Labelled:

@@ -94,7 +94,9 @@ class PortraitSet:
             name: put(outfits[name]) for name in (*_IMAGES, "drawn") if name in (*bank.REPLACED, "drawn")
         }
         self._values = {name: put(records[name][portrait]) for name in (*_VALUES, "held_out")}
-        self._hatted = put(np.r_[records["cover"], outfits["cover"]][:, parts.HAT] > parts.WORN_HAT)
+        cover = np.r_[records["cover"], outfits["cover"]]
+        self._hatted = put(cover[:, parts.HAT] > parts.WORN_HAT)
+        self._in_sunglasses = put(cover[:, parts.SUNGLASSES] > 0.005)
 
     def weights(self, validate: bool, most_asymmetry: float, outfits: float = 0.0) -> Tensor:
         """The chance of each portrait that can be lit anew. All outfits together have `outfits`."""
@@ -118,8 +120,12 @@ class PortraitSet:
         return torch.cat([plain * (1 - outfits), dressed * outfits])
 
     def rarity(self) -> Tensor:
-        """From 1 for light faces to 2 for dark ones, of which the portraits hold few. More with a hat."""
-        return (0.5 / self._values["colour"].mean(1)).clamp(1, 2) * (1 + 0.4 * self._hatted)
+        """From 1 for light faces to 2 for dark ones, of which the portraits hold few.
+
+        It is more with a hat, and most with sunglasses too: shade beside those is easily taken for them.
+        """
+        worn = 1 + self._hatted * (0.4 + 2.5 * self._in_sunglasses)
+        return (0.5 / self._values["colour"].mean(1)).clamp(1, 2) * worn
 
     def pick(self, index: Tensor, toe: Tensor) -> PortraitBatch:
         """The portraits, taken to have been encoded with that `toe`."""

@@ -60,6 +60,7 @@ class FrameGraph:
             remove=(np.float32, (heads,)),
             knobs=(np.float32, (heads, 1, len(FACIAL_KNOBS))),
             rate=(np.float32, (heads,)),
+            noise=(np.float32, (heads, 1, 1)),
             # A state stays on the GPU. The graph gets its addresses, so that it serves any head.
             state=(np.int64, (heads, len(self._state_shapes))),
         )
