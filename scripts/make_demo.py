@@ -87,7 +87,8 @@ def make_clip(path: Path) -> None:
 def make_picture(path: Path) -> None:
     """A photo at its own size, before and after `enhance` with its defaults."""
     x, y = CORNER
-    lit = np.asarray(Image.open(get_sample_data("grace_hopper.jpg")))[y : y + 440, x : x + 440]
+    photo = Image.open(str(get_sample_data("grace_hopper.jpg", asfileobj=False)))
+    lit = np.asarray(photo)[y : y + 440, x : x + 440]
     before = shaded(lit, occluder(STILL)[20:460, 100:540])
     halves = before, enhance(before)
     image = Image.fromarray(np.hstack([halves[0], np.full((440, 6, 3), 255, np.uint8), halves[1]]))

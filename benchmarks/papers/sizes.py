@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.quality.pictures import Table
 from export.model_folder import export
 from rtshadow.backends.cpu import onnxruntime
-from rtshadow.models import PARTS_SHAPE, open_model
+from rtshadow.models import open_model
 from train.checkpoint import Checkpoint
 from train.recipes import RECIPES
 from train.settings import Settings
@@ -27,8 +27,7 @@ def _measure(settings: Settings) -> dict[str, str | float]:
         export([folder], folder / "model")
         stage = getattr(open_model(folder / "model"), RECIPES[settings.recipe].stage)
         run = onnxruntime.load(stage.path)
-    shapes, crop = {"knobs": (1, 3), "parts": PARTS_SHAPE}, (1, 3, stage.size, stage.size)
-    inputs = [np.full(shapes.get(name, crop), 0.5, np.float32) for name in stage.inputs]
+    inputs = [np.full(shape, 0.5, np.float32) for shape in stage.input_shapes().values()]
     seconds = timeit.repeat(lambda: run(*inputs), number=1, repeat=7)
     millions = sum(weight.numel() for weight in network.parameters()) / 1e6
     return {"crop": str(stage.size), "million weights": millions, "ms": 1000 * float(np.median(seconds))}

@@ -56,6 +56,12 @@ def test_it_runs_only_under_a_cast_shadow_and_in_that_same_frame(portrait, shado
     assert counts == [0, 0, 1, 2, 2, 2] and runs["fine"] == 2
 
 
+def test_warming_up_runs_it(runs):
+    with rtshadow.Enhancer(device="cpu") as enhancer:
+        enhancer.warm_up()
+    assert runs["fine"] == 1
+
+
 def test_its_effect_grows_with_its_share_and_starts_with_no_step(tmp_path, shadowed, monkeypatch):
     folder = write_model(tmp_path, EVERY_STAGE)
 
@@ -85,7 +91,7 @@ def test_it_is_told_how_noisy_the_face_is_and_follows_a_change(tmp_path, shadowe
         for tenth, frame in enumerate([clean] + [noisy] * 30):
             enhancer.process(frame, tenth / 10)
     assert told[:3] == [0, 1, LEAST_IN_STREAM] and told[-1] > 0.95
-    assert np.diff(told[2:]).min() >= 0 and np.diff(told[2:]).max() < 0.25
+    assert np.diff(told[2:]).min() >= 0 and np.diff(told[2:]).max() < (1 - LEAST_IN_STREAM) / 2
 
 
 def test_it_keeps_more_texture_and_leaves_less_of_the_edge(tmp_path, portrait):

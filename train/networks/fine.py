@@ -14,7 +14,7 @@ FLOOR = 0.04
 #: The network acts where the mean log gain of 4×4 of the foreign network's pixels is over the first value,
 #: and fully from the second.
 _UNTOUCHED, _LIFTED = 0.005, 0.04
-#: The most gain for detail finer than the crop. In deeper shade, that detail is mostly the rounding to 8 bits.
+#: The most gain for detail finer than the crop. In deeper shade, most of it is the rounding to 8 bits.
 _MOST_SCALE = 2.0
 
 

@@ -66,7 +66,7 @@ def test_no_nan_and_no_flash_on_black_white_and_noise(load, name):
     for image, knobs in itertools.product(hard_images(stage.size), settings):
         given = {"knobs": np.float32([knobs]), "parts": np.full(PARTS_SHAPE, 1 / 7, np.float32)}
         coarse = np.ones((1, 3, stage.size // 2, stage.size // 2), np.float32)
-        given |= {"scale": 1.5 * coarse, "offset": 0.02 * coarse}
+        given |= {"scale": 1.5 * coarse, "offset": 0.02 * coarse, "noise": np.float32([[0.5]])}
         inputs = [given.get(key, image) for key in stage.inputs]
         maps = half(*inputs)
         assert np.isfinite(maps).all()
