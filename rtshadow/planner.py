@@ -14,7 +14,7 @@ from rtshadow.models import Model
 from rtshadow.person.lamps import place_lamps
 from rtshadow.person.lighting import LampState
 from rtshadow.pipeline.blending import weight
-from rtshadow.pipeline.geometry import Picture, Rect
+from rtshadow.pipeline.geometry import Box, Picture, Rect
 from rtshadow.pipeline.stages import Enabled, make_head
 from rtshadow.pipeline.state import STEADY_SECONDS, HeadState
 
@@ -135,11 +135,18 @@ class Planner[T]:
         for track in self._corrected:
             noise = before.get(track)
             if noise is None or due:
-                now = max(float(noisiness(grain(picture, track.box))), LEAST_IN_STREAM)
+                now = self._measure_noise(picture, track.box)
                 noise = now if noise is None else noise + _NOISE_RATE * (now - noise)
             self._noise[track] = noise
         if due:
             self._since_noise = 0.0
+
+    def _measure_noise(self, picture: Picture, face: Box) -> float:
+        fine = self._model.fine
+        # A small face has no detail finer than the crop, so it loses nothing if all of that is held back.
+        if not fine or face.size * self._model.margin <= fine.size:
+            return 1.0
+        return max(float(noisiness(grain(picture, face))), LEAST_IN_STREAM)
 
     def _advance_clock(self, timestamp: float | None) -> None:
         before, self._timestamp = self._timestamp, timestamp
