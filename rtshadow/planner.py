@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from rtshadow.backends.base import FramePlan, FrameResult
 from rtshadow.face.changes import ChangeWatch
 from rtshadow.face.finder import Finder, Search, stream_passes
-from rtshadow.face.grain import LEAST_IN_STREAM, grain, noisiness
+from rtshadow.face.grain import LEAST_IN_STREAM, SHARE_IN_PHOTO, grain, noisiness
 from rtshadow.face.mesh import Face
 from rtshadow.face.tracker import Track, Tracker
 from rtshadow.knobs import Knobs
@@ -107,7 +107,8 @@ class Planner[T]:
         tracks = [Track(face, opacity=1.0) for face in faces[: self._max_faces]]
         lamps = place_lamps(tracks, [face.box for face in faces[len(tracks) :]], knobs, picture.shape)
         corrected = tracks if knobs.foreign or knobs.facial else []
-        plan = self._plan_heads(corrected, knobs, [noisiness(grain(picture, one.box)) for one in corrected])
+        noise = [SHARE_IN_PHOTO * noisiness(grain(picture, track.box)) for track in corrected]
+        plan = self._plan_heads(corrected, knobs, noise)
         return plan._replace(lamps=[(lamp, None) for lamp in lamps])
 
     def _plan_heads(self, tracks: list[Track], knobs: Knobs, noise: list[float]) -> FramePlan[T]:

@@ -18,6 +18,8 @@ _CURVATURE = np.array([1, -2, 1], np.float32) / np.sqrt(np.float32(6))
 _CLEAN, _NOISY = 0.8 / 255, 1.7 / 255
 #: The least `noisiness` of a stream. Compression leaves noise that is too coarse to measure, and it moves.
 LEAST_IN_STREAM = 0.375
+#: The share of its `noisiness` that counts in a photo. Sharp pores can pass for noise.
+SHARE_IN_PHOTO = 0.5
 
 
 def grain(picture: Picture, face: Box) -> np.floating:

@@ -33,7 +33,7 @@ _LONGEST_PREDICTION = 0.2
 _LONGEST_COAST = 0.125
 #: In face sizes: a face is slow while it moves less than the first in that time. It stops coasting when the
 #: mesh sees it the second away from where it should be.
-_SLOW, _SURPRISE = 0.04, 0.04
+_SLOW, _SURPRISE = 0.03, 0.04
 
 
 class Track:

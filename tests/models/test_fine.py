@@ -13,7 +13,7 @@ from benchmarks.quality.texture import detail_error
 from rtshadow import models
 from rtshadow.backends.cpu import onnxruntime
 from rtshadow.backends.cpu import ops as cpu
-from rtshadow.face.grain import LEAST_IN_STREAM
+from rtshadow.face.grain import LEAST_IN_STREAM, SHARE_IN_PHOTO
 from rtshadow.models import open_model
 from rtshadow.pipeline.geometry import Box
 from tests.models.made_up import write_model
@@ -90,7 +90,7 @@ def test_it_is_told_how_noisy_the_face_is_and_follows_a_change(tmp_path, shadowe
     with rtshadow.Enhancer(model=folder, **REMOVE) as enhancer:
         for tenth, frame in enumerate([clean] + [noisy] * 30):
             enhancer.process(frame, tenth / 10)
-    assert told[:3] == [0, 1, LEAST_IN_STREAM] and told[-1] > 0.95
+    assert told[:3] == [0, SHARE_IN_PHOTO, LEAST_IN_STREAM] and told[-1] > 0.95
     assert np.diff(told[2:]).min() >= 0 and np.diff(told[2:]).max() < (1 - LEAST_IN_STREAM) / 2
 
 

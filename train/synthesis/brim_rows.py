@@ -12,7 +12,6 @@ from torch.nn.functional import avg_pool2d
 
 from train.data import parts
 from train.data.portraits import FACE, SIDE
-from train.networks.skin import ramp
 from train.synthesis.portrait_batch import PortraitBatch, luma
 
 #: A row's brightness as a share of the brightest row's, on a face with no shadow: at the eyes, and elsewhere.
@@ -21,8 +20,6 @@ _AT_EYES, _ELSEWHERE = 0.86, 0.96
 _EYES, _MOUTH = -0.2, 0.22
 #: A row counts if it needs more than the first factor on its display values, and gets at most the second.
 _LEAST_GAIN, _MOST_GAIN = 1.12, 3.0
-#: The brightness from which lit skin loses its colour, and that at which it has none left.
-_BLEACHED = (0.65, 0.85)
 #: In pixels: the least skin in a row that counts, and how far the labels can be off at the hat's edge.
 _LEAST_SKIN, _LABEL_ERROR = 28, 5
 #: The rows that one mean is taken over, and the fewest dark rows that make a shadow.
@@ -55,10 +52,7 @@ class BrimRows(NamedTuple):
         dark = enough & (level > _LEAST_GAIN * luma(means)) & (height < _MOUTH)
         brightest = enough & (luma(means) > 0.95 * lit[:, :, :1])  # these stay as they are
         counts = (dark | brightest) & (dark.sum(2, keepdim=True) > _LEAST_ROWS) & batch.brim_shadow
-        # Skin that the sun has bleached says little of the colour, so the shade keeps more of its own.
-        own = 0.25 + 0.55 * ramp(lit, *_BLEACHED)
-        colour = torch.lerp(colour / lit.clamp(min=1e-3), (means + 0.03) / (luma(means) + 0.03), own)
-        return cls(shares, torch.where(dark, colour * level, means), counts.float())
+        return cls(shares, torch.where(dark, colour * level / lit.clamp(min=1e-3), means), counts.float())
 
     def error(self, result: Tensor) -> Tensor:
         """The mean distance of the result's rows from the wanted ones."""

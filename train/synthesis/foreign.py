@@ -41,8 +41,6 @@ _MOST_HIDDEN = 0.93
 #: that has no cast shadow. Each of the two adds this to `Pairs.caution`.
 _CAUTION = 0.6
 _BESIDE_UNKNOWN = 0.4
-#: The most that the target raises the mean blue of shaded skin to. Beyond it, the face would look bleached.
-_PALEST = 0.68
 
 
 @dataclass(frozen=True)
@@ -209,7 +207,6 @@ class Foreign:
         noise = camera.noise + interpolate(blotches - blotches[:, :1], SIDE, mode="bilinear")
         camera = camera._replace(veil=camera.veil + haze + cast, fade=rng.uniform(0, 0.03), noise=noise)
         source, target = (develop(x, camera if style.camera else camera.plain()) for x in (source, target))
-        target = _unbleached(batch.face, source, target)
         distant = webcam | (rng.chance(0.12) & style.camera)
         blur = rng.uniform(0, 4.5) * distant
         framing = Framing(rng, batch, assets.size, assets.margin, blur, self._mix.close_ups)
@@ -265,18 +262,6 @@ class Foreign:
 
 
 _brim_rows = torch.compile(BrimRows.of, dynamic=False)
-
-
-@torch.compile(dynamic=False)
-def _unbleached(face: Tensor, source: Tensor, target: Tensor) -> Tensor:
-    """The target, lifted only part of the way where the lit skin is overexposed."""
-    shaded = face * luma(target - source).clamp(min=0) + 1e-9
-    before, after = (
-        (one[:, 2:] * shaded).sum((2, 3), keepdim=True) / shaded.sum((2, 3), keepdim=True)
-        for one in (source, target)
-    )
-    share = ((_PALEST - before) / (after - before).clamp(min=1e-3)).clamp(0.5, 1)
-    return torch.lerp(source, target, share)
 
 
 @torch.compile(dynamic=False)
